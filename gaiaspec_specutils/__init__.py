@@ -1,0 +1,48 @@
+"""What a Gaia star is, and whether to believe the number.
+
+Importing the package registers the "Gaia RVS" and "Gaia XP" formats with specutils. Everything
+else loads on first use, and nothing touches the network unasked.
+"""
+
+import importlib
+from typing import Any
+
+from . import io
+from .version import __version__
+
+_EXPORTS = {
+    "analysis.cross_validation": ["cross_validate"],
+    "analysis.fitter": ["RVSFitter"],
+    "analysis.functions": ["calcium_activity", "characterize", "fit_binary", "fit_labels"],
+    "analysis.model": ["CannonModel"],
+    "analysis.result": ["FitResult"],
+    "analysis.simulate": ["simulate_rvs"],
+    "archive": ["conf", "fetch_rvs", "fetch_sources", "fetch_xp"],
+    "exceptions": [
+        "ArchiveError",
+        "GaiaSpecError",
+        "GaiaSpecWarning",
+        "InputError",
+        "MissingDataWarning",
+        "MissingExtraError",
+    ],
+    "io": ["GaiaSpectrum", "read_spectra", "read_table", "write_table"],
+    "quality": ["GaiaTable", "TeffQualityMixin", "TeffQualityModel", "add_teff_quality"],
+}
+_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
+_SUBPACKAGES = ("archive", "pipeline", "plotting", "quality")
+
+__all__ = ["__version__", "io"]
+__all__ += sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f".{name}", __name__)
+    if name in _HOME:
+        return getattr(importlib.import_module(f".{_HOME[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES]

@@ -1,0 +1,1 @@
+"""Spectra in, tables of labels and diagnostics out."""

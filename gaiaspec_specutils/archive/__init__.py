@@ -1,0 +1,1 @@
+"""Gaia and VizieR through astroquery, and the download cache."""

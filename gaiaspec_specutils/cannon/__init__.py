@@ -1,0 +1,1 @@
+"""The numerical core, on plain arrays: polynomials, training, noise, solver and density."""

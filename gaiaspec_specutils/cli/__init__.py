@@ -1,0 +1,1 @@
+"""The ``gaiaspec`` command: arguments, progress and exit codes."""

@@ -1,0 +1,1 @@
+"""Chunked, resumable and distributed runs, and the training recipes."""

@@ -1,0 +1,1 @@
+"""The quality flag for ``teff_gspphot``: table in, table out."""
