@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["archive_standin", "network_guard"]
+
 ROOT = Path(__file__).parents[1]
 
 
