@@ -1,0 +1,125 @@
+"""Starting guesses good enough that most stars need one step on their real bins.
+
+The spectrum is compressed to the few dozen directions in which the model can vary, with the same
+weights for every star. There it is matched to the nearest anchor, and refined by the solver.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .model import SpectralModel
+from .problem import Problem, SingleStar
+from .solver import minimise
+from .templates import Templates
+
+#: Directions kept to follow a small shift, beyond those of the basis itself.
+SHIFT_DIRECTIONS = 12
+#: The compressed spectrum can follow a shift of this many km/s.
+MAX_SHIFT = 8.0
+#: The noise per bin at which pixels are weighted against the model's scatter.
+TYPICAL_NOISE = 0.008
+#: The first, rough match looks at only this many anchors.
+ROUGH_ANCHORS = 128
+
+
+@dataclass
+class Guess:
+    """Starting points: coordinates and velocity, the continuum, and the anchor each came from."""
+
+    parameters: np.ndarray
+    continuum: np.ndarray
+    anchor: np.ndarray
+
+
+class Starter:
+    """Finds starting points for rest-frame spectra on one grid of bins.
+
+    Parameters
+    ----------
+    continuum : (terms, bins)
+        At least a constant.
+    scatter : (bins,)
+        The model's typical error; infinite in bins that are not fitted.
+
+    Attributes
+    ----------
+    spectra : (anchors, bins)
+        The anchors' spectra.
+    smoothness : (anchors, labels + 1)
+        How alike neighbouring bins are in their pull on each parameter. The noise's correlation
+        between bins matters in proportion.
+    """
+
+    def __init__(
+        self, model: SpectralModel, templates: Templates, continuum: np.ndarray, scatter: np.ndarray
+    ) -> None:
+        self._anchors = np.pad(model.domain.anchors, ((0, 0), (0, 1)))
+        self._continuum, self._fitted = continuum, np.isfinite(scatter)
+        self._penalty = model.settings.penalty
+        self._to_continuum = np.linalg.pinv(continuum * self._fitted)
+        basis, slope = templates.table(0.0)
+        weights = model.surface(model.domain.anchors)
+        self.spectra = weights[:, 0] @ basis
+
+        shape = TYPICAL_NOISE / np.hypot(TYPICAL_NOISE, scatter.astype(float))
+        shifts = np.linalg.svd(weights[:, 0], full_matrices=False)[2][:SHIFT_DIRECTIONS] @ slope
+        directions = np.linalg.qr((np.vstack([continuum, basis, shifts]) * shape).T)[0]
+        # The first direction is the flux level; the continuum's other terms are projected out.
+        directions = np.delete(directions, np.s_[1 : len(continuum)], axis=1)
+        self._compress = (directions * shape[:, None]).astype(np.float32)
+
+        compressed = Templates(lambda velocity: templates.table(velocity) @ self._compress)
+        self._forward = SingleStar(model.surface, compressed, model.domain)
+        self._box = self._forward.box(min(MAX_SHIFT, model.settings.max_velocity))
+        self._linearise(weights, directions)
+
+    def __call__(self, flux: np.ndarray, variance: np.ndarray) -> Guess:
+        """Starting points for binned spectra."""
+        gaps = np.flatnonzero(np.isinf(variance) & self._fitted)
+        curve = np.ones_like(flux)
+        data = self._filled(flux.copy(), gaps, curve) @ self._compress
+        for searched in (ROUGH_ANCHORS, None):
+            scores = _shapes(data) @ self._shapes[:, :searched]
+            scores -= self._half_norms[:searched]
+            anchor = scores.argmax(axis=1)
+            template = self.spectra[anchor]
+            continuum = self._filled(flux / template, gaps, curve) @ self._to_continuum
+            curve = np.maximum(continuum @ self._continuum, 0.05)
+            data = self._filled(flux / curve, gaps, template) @ self._compress
+
+        step = np.einsum("npk,nk->np", self._gain[anchor], _shapes(data) - self._shapes.T[anchor])
+        step /= np.maximum(np.linalg.norm(step / self._box.reach, axis=1, keepdims=True), 1.0)
+        start = np.column_stack([np.ones(len(flux)), self._anchors[anchor] + step])
+
+        precision = np.mean(1 / (variance + np.float32(TYPICAL_NOISE / 4) ** 2), axis=1)
+        unit = np.ones((1, data.shape[1]), np.float32)
+        problem = Problem(self._forward, data, np.sqrt(precision)[:, None], unit, self._penalty)
+        found = minimise(problem, start, problem.box(self._box), tolerance=0.3, max_steps=8)
+        return Guess(found.parameters[:, 1:], continuum * found.parameters[:, :1], anchor)
+
+    def _linearise(self, weights: np.ndarray, directions: np.ndarray) -> None:
+        """Store, for each anchor, the matrix that turns a difference in shape into a step."""
+        basis, slope = self._forward.templates.table(0.0)
+        spectra = weights[:, 0] @ basis
+        shapes = _shapes(spectra)
+        self._shapes, self._half_norms = shapes.T.copy(), np.sum(shapes**2, axis=1) / 2
+
+        slopes = np.concatenate([weights[:, 1:] @ basis, weights[:, :1] @ slope], axis=1)
+        level = spectra[:, :1, None]
+        jacobian = (slopes[..., 1:] - slopes[..., :1] * shapes[:, None]) / level
+        damping = np.diag((TYPICAL_NOISE / self._box.reach) ** 2) / level**2
+        gain = np.linalg.inv(jacobian @ jacobian.mT + damping) @ jacobian
+        self._gain = gain.astype(np.float32)
+        neighbours = directions[1:, 1:].T @ directions[:-1, 1:]
+        self.smoothness = np.sum(gain @ neighbours * gain, axis=2) / np.sum(gain**2, axis=2)
+
+    @staticmethod
+    def _filled(values: np.ndarray, gaps: np.ndarray, filling: np.ndarray) -> np.ndarray:
+        values.flat[gaps] = filling.flat[gaps]
+        return values
+
+
+def _shapes(compressed: np.ndarray) -> np.ndarray:
+    """Compressed spectra with their flux level divided out."""
+    return compressed[:, 1:] / compressed[:, :1]
