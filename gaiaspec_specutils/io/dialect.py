@@ -1,0 +1,224 @@
+"""How a text table is laid out: its separator, its header, and what stands above its rows."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import astropy.units as u
+from astropy.table.meta import get_header_from_yaml
+
+from ..exceptions import InputError
+from . import limits
+from .arrow import parse_unit
+from .ids import ID_NAMES, ID_PATTERN, name_key
+
+#: Stands for runs of spaces and tabs.
+ALIGNED = ""
+_DELIMITERS = ("\t", ";", "|", ",", ALIGNED)
+_SAMPLE_LINES, _SAMPLE_BYTES = 40, 2**17
+_KNOWN_NAMES = {*ID_NAMES, "wavelength", "lambda", "flux", "ra", "dec", "teff", "teffgspphot"}
+
+#: Numbers whose comma can only be a decimal point, unlike that of 5,416.
+DECIMAL_COMMA = r"^[+-]?(\d*,(\d{1,2}|\d{4,})|(0|\d{4,})?,\d+|\d*,\d+[eE][+-]?\d+)$"
+_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?")
+_QUOTED = re.compile(r'"[^"]*"')
+_RULE = re.compile(r"[\s;,|+]*[-=]{3}[-=\s;,|+]*")
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+@dataclass
+class Dialect:
+    """What the top of a text file says about the rest.
+
+    ``rows`` holds the bytes of the first rows, which were read to find it out. ``ecsv`` is the
+    parsed header of an ECSV file, and ``ecsv_lines`` its text.
+    """
+
+    delimiter: str
+    names: list[str]
+    rows: bytes
+    has_header: bool = True
+    decimal_comma: bool = False
+    starts_with_text: bool = False
+    units: dict[str, str] = field(default_factory=dict)
+    ecsv: dict[str, Any] | None = None
+    ecsv_lines: list[str] = field(default_factory=list)
+
+
+def read_dialect(stream: IO[bytes]) -> Dialect:
+    """Read the top of a text table, leaving the stream at the start of a line."""
+    raw, content = _read_top(stream)
+    top = [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in raw]
+    if not content:
+        raise InputError("the file holds no table, only blank lines and comments")
+    if "%ECSV" in next(line for line in top if line.strip()):
+        return _ecsv_dialect(top, content[0], b"".join(raw[content[0] + 1 :]))
+    if declared := re.fullmatch(r"sep=(.)", top[content[0]]):  # a hint that Excel understands
+        content = content[1:] or content
+    lines = [top[index] for index in content]
+    delimiter, width = _choose_delimiter(lines, (declared[1],) if declared else _DELIMITERS)
+    if width > limits.MAX_COLUMNS:
+        raise InputError(f"it has {width:,} columns, and the limit is {limits.MAX_COLUMNS:,}")
+    header, first = _find_header(lines, delimiter, width)
+    if header is None:
+        names = _commented_header(top[: content[first]], delimiter, width)
+    else:
+        names = _split(raw[content[header]].decode("utf-8-sig").rstrip("\r\n"), delimiter)
+    units: list[str] = []
+    if header is not None:
+        units, first = _units_row(top[content[header] + 1 :], delimiter, width)
+        start = content[header] + 1 + first
+    else:
+        start = content[first]
+    sample = [_split(top[index], delimiter) for index in content if index >= start][:5]
+    unique = _unique_names(names or [""] * width)
+    return Dialect(
+        delimiter,
+        unique,
+        b"".join(raw[start:]).removeprefix(b"\xef\xbb\xbf"),
+        has_header=bool(names),
+        decimal_comma=any("," in c and re.match(DECIMAL_COMMA, c) for row in sample for c in row),
+        starts_with_text=any(row and not _is_value(row[0]) for row in sample),
+        units={name: unit for name, unit in zip(unique, units, strict=False) if unit},
+    )
+
+
+def read_line(stream: IO[bytes]) -> bytes:
+    """The rest of the current line."""
+    line = stream.readline(limits.MAX_LINE_BYTES + 1)
+    if len(line) > limits.MAX_LINE_BYTES:
+        raise InputError(f"a line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes")
+    return line
+
+
+def _read_top(stream: IO[bytes]) -> tuple[list[bytes], list[int]]:
+    """The first lines, and which of them are neither blank nor comments."""
+    raw: list[bytes] = []
+    content: list[int] = []
+    size = 0
+    while len(content) < (_SAMPLE_LINES if size < _SAMPLE_BYTES else 4):
+        if not (text := read_line(stream)):
+            break
+        size += len(text)
+        if not content and (size > limits.MAX_LINE_BYTES or len(raw) > 10 * limits.MAX_COLUMNS):
+            raise InputError("it starts with more comments and blank lines than the limit allows")
+        for line in _LINE.findall(text) if b"\r" in text[:-2] else [text]:
+            bare = line.lstrip(b'\xef\xbb\xbf \t\r\n,;"')
+            if bare and not bare.startswith(b"#") and len(content) < _SAMPLE_LINES:
+                content.append(len(raw))
+            if bare or not content or len(raw) < 10 * limits.MAX_COLUMNS:
+                raw.append(line)
+    return raw, content
+
+
+def _ecsv_dialect(top: list[str], names_line: int, rows: bytes) -> Dialect:
+    comments = [line.strip()[1:] for line in top[:names_line] if line.strip()]
+    header = get_header_from_yaml([line for line in comments[1:] if not line.startswith("#")])
+    delimiter = header.get("delimiter", " ")
+    names = [str(column["name"]) for column in header["datatype"]]
+    if _split(top[names_line], delimiter) != [name.strip() for name in names]:
+        raise InputError("its column names differ from those that its ECSV header declares")
+    units = {c["name"]: c["unit"] for c in header["datatype"] if c.get("unit")}
+    return Dialect(delimiter, names, rows, units=units, ecsv=header, ecsv_lines=top[: names_line + 1])
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        cells = line.split(delimiter or None)
+    else:
+        line = _QUOTED.sub(lambda match: match[0] if len(match[0]) < 1000 else '"..."', line)
+        line = line if delimiter else line.replace("\t", " ").strip()
+        cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or ID_PATTERN.fullmatch(cell))
+
+
+def _choose_delimiter(lines: list[str], candidates: tuple[str, ...]) -> tuple[str, int]:
+    """The separator that cuts the lines evenly, and the number of columns that it makes."""
+    if _is_value(lines[-1].strip()) and "," not in lines[-1] and len(lines) > 1:
+        lines = lines[:-1] if not _is_value(lines[-2].strip()) and len(lines) > 3 else []
+    bare = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
+    even = []
+    for delimiter in candidates:
+        if (delimiter or " ") not in "".join(bare[-2:]):
+            continue
+        widths = [len(line.split(delimiter or None)) for line in bare]
+        counts = Counter(width for width in reversed(widths) if width > 1).most_common(1)
+        if counts and 2 * counts[0][1] >= len(widths) - widths.index(counts[0][0]):
+            even.append((delimiter, counts[0][0]))
+
+    def merit(choice: tuple[str, int]) -> tuple[bool, int]:
+        header, first = _find_header(lines, *choice)
+        cells = _split(lines[min(first, len(lines) - 1)], choice[0])
+        return header is not None, sum(map(_is_value, cells))
+
+    if len(even) > 1:
+        return max(even, key=merit)
+    if not even or (even[0][0] == ALIGNED and ID_PATTERN.fullmatch(lines[-1].strip())):
+        return "\t", 1
+    return even[0]
+
+
+def _find_header(lines: list[str], delimiter: str, width: int) -> tuple[int | None, int]:
+    """Which line is the header, if any, and which is the first with numbers in it."""
+    merits: dict[int, tuple[int, int, int]] = {}
+    for index, line in enumerate(lines):
+        cells = _split(line, delimiter)
+        if len(cells) != width or _RULE.fullmatch(line):
+            continue
+        known = sum(name_key(cell) in _KNOWN_NAMES for cell in cells)
+        if any(map(_is_value, cells)) and (merits or not known):
+            break
+        merits[index] = (known, len(set(cells) - {""}), index if width == 1 else -index)
+    else:
+        index = len(lines) if merits else 0
+        if width == 1 and not any(merit[0] for merit in merits.values()):
+            return 0, 1
+    return max(merits, key=merits.__getitem__, default=None), index
+
+
+def _commented_header(above: list[str], delimiter: str, width: int) -> list[str]:
+    """The names of a table whose header is a comment, or none."""
+    for line in reversed(above):
+        cells = _split(line.lstrip("# "), delimiter)
+        if not line.lstrip().startswith("#") and len(set(cells) - {""}) > 1 and delimiter:
+            raise InputError(f"its header has {len(cells)} columns, but its rows have {width}")
+        if any(cells) and not _RULE.fullmatch(line.lstrip("# ")):
+            named = len(cells) == width and not any(map(_is_value, cells))
+            return cells if named and (width > 1 or name_key(cells[0]) in _KNOWN_NAMES) else []
+    return []
+
+
+def _units_row(below: list[str], delimiter: str, width: int) -> tuple[list[str], int]:
+    """The units under a header, and how many lines they and any rule of dashes take."""
+    if below and _RULE.fullmatch(below[0]):
+        return [], 1
+    if len(below) < 2:
+        return [], 0
+    cells = _split(below[0], delimiter)
+    if _RULE.fullmatch(below[1]):
+        return cells if len(cells) == width else [], 2
+    if len(cells) != width or any(map(_is_value, cells)):
+        return [], 0
+    cells = [cell.strip("[]()") for cell in cells]
+    pairs = [(cell, row) for cell, row in zip(cells, _split(below[1], delimiter), strict=False)]
+    are_units = all(
+        _is_value(value) and not isinstance(parse_unit(cell), u.UnrecognizedUnit)
+        for cell, value in pairs
+        if cell
+    )
+    return (cells, 1) if are_units and any(cells) else ([], 0)
+
+
+def _unique_names(names: list[str]) -> list[str]:
+    """Names for every column. Those without one are numbered; a name used twice is refused."""
+    names = [name or f"col{index}" for index, name in enumerate(names)]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"it has more than one column named {repeated[0]!r}")
+    return names

@@ -1,0 +1,121 @@
+"""Joining batches, on one wavelength grid or on parts of one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ..exceptions import InputError
+from .batch import SpectrumBatch
+
+#: Wavelengths this close, relatively, are one pixel: the rounding of a float32, or 20 m/s.
+_TOLERANCE = 7e-8
+
+
+def same_grid(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two wavelength grids are equal but for rounding."""
+    return first is second or (
+        first.shape == second.shape and bool((abs(first - second) <= _TOLERANCE * first).all())
+    )
+
+
+def _concatenate(batches: Sequence[SpectrumBatch]) -> SpectrumBatch:
+    if len(batches) == 1:
+        return batches[0]
+    mask = None
+    if any(batch.mask is not None for batch in batches):
+        mask = np.concatenate(
+            [np.zeros(b.flux.shape, bool) if b.mask is None else b.mask for b in batches]
+        )
+    return SpectrumBatch(
+        batches[0].wavelength,
+        np.concatenate([batch.flux for batch in batches]),
+        np.concatenate([batch.error for batch in batches]),
+        np.ma.concatenate([batch.source_id for batch in batches]),
+        mask,
+    )
+
+
+def join_runs(batches: Iterable[SpectrumBatch], size: int | None = None) -> Iterator[SpectrumBatch]:
+    """Join neighbouring batches that share a grid, into batches of at most ``size`` stars."""
+    run: list[SpectrumBatch] = []
+    count = 0
+    for batch in batches:
+        if run and not same_grid(run[0].wavelength, batch.wavelength):
+            yield _concatenate(run)
+            run, count = [], 0
+        while size and count + len(batch) >= size:
+            yield _concatenate([*run, batch[: size - count]])
+            batch, run, count = batch[size - count :], [], 0
+        if len(batch) or not size:
+            run.append(batch)
+            count += len(batch)
+    if run:
+        yield _concatenate(run)
+
+
+def stack_batches(
+    batches: Sequence[SpectrumBatch], names: Sequence[str] | None = None
+) -> SpectrumBatch:
+    """One batch of all these stars. Grids that are parts of one grid are padded with NaN.
+
+    ``names`` says where each batch came from, for the error about grids that differ.
+    """
+    if not batches:
+        raise InputError("there are no spectra")
+    longest = max(range(len(batches)), key=lambda index: batches[index].wavelength.size)
+    grid = batches[longest].wavelength
+    for index, batch in enumerate(batches):
+        merged = _merge(grid, batch.wavelength)
+        if merged is None:
+            first, second = (
+                f"{names[i] if names else 'one'} has {describe_grid(batches[i].wavelength)}"
+                for i in (longest, index)
+            )
+            raise InputError(
+                f"spectra on different wavelength grids cannot be stacked: {first}, and "
+                f"{second}. Read them one by one and pass a list"
+            )
+        grid = merged
+    return _concatenate([_pad(batch, grid) for batch in batches])
+
+
+def describe_grid(wavelength: np.ndarray) -> str:
+    """A grid in words, for a message."""
+    return f"{wavelength.size} pixels from {wavelength[0]:.7g} to {wavelength[-1]:.7g} nm"
+
+
+def _positions(grid: np.ndarray, wavelength: np.ndarray) -> np.ndarray:
+    return np.searchsorted(grid, wavelength * (1 - _TOLERANCE)).clip(max=grid.size - 1)
+
+
+def _merge(grid: np.ndarray, other: np.ndarray) -> np.ndarray | None:
+    """The grid of which both are parts, or None if there is none."""
+    if same_grid(grid, other):
+        return grid
+    new = abs(grid[_positions(grid, other)] - other) > _TOLERANCE * other
+    merged = np.sort(np.concatenate([grid, other[new]]))
+    for part in (grid, other):  # a part may have gaps, but it keeps the step of the whole
+        steps = np.diff(_positions(merged, part))
+        if steps.size and np.mean(steps == 1) < 0.75:
+            return None
+    if new.all():  # with no pixel in common, only an even step shows that they belong together
+        multiples = np.diff(merged) / np.median(np.diff(merged))
+        if abs(multiples - np.maximum(multiples.round(), 1)).max() > 0.02:
+            return None
+    return merged
+
+
+def _pad(batch: SpectrumBatch, grid: np.ndarray) -> SpectrumBatch:
+    if batch.wavelength.size == grid.size:
+        return SpectrumBatch(grid, batch.flux, batch.error, batch.source_id, batch.mask)
+    pixels = _positions(grid, batch.wavelength)
+
+    def padded(values: np.ndarray, fill: float) -> np.ndarray:
+        result = np.full((len(batch), grid.size), fill, values.dtype)
+        result[:, pixels] = values
+        return result
+
+    mask = None if batch.mask is None else padded(batch.mask, True)
+    return SpectrumBatch(
+        grid, padded(batch.flux, np.nan), padded(batch.error, np.nan), batch.source_id, mask
+    )
