@@ -49,7 +49,7 @@ def grid_arrays(stars: list[Star], flux: np.ndarray) -> dict[str, np.ndarray]:
 def save_atomically(path: Path, **arrays: np.ndarray) -> None:
     """Write an npz file that a reader never sees half written."""
     temporary = path.with_suffix(".partial.npz")
-    np.savez(temporary, **arrays)
+    np.savez(temporary, allow_pickle=False, **arrays)
     temporary.replace(path)
 
 
