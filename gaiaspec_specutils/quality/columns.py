@@ -1,5 +1,6 @@
 """Gaia's columns, out of a table with the archive's names or VizieR's."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -57,6 +58,7 @@ _SHARED_SPELLINGS = ("_gspphot", "pm")
 
 # Prefix of a name: its unit, and the range outside which a value is a placeholder such as -999.
 _KINDS: dict[str, tuple[u.UnitBase | None, float, float]] = {
+    "source_id": (None, 2**40, 12 * 2**59),
     "teff": (u.K, 1000, 60000),
     "logg": (None, -2, 8),
     "mh": (None, -6, 2),
@@ -90,10 +92,26 @@ def _galactic(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
     return np.degrees(erfa.icrs2g(np.radians(ra), np.radians(dec)))
 
 
+def _latitude_of_id(ids: np.ndarray) -> np.ndarray:
+    """Galactic latitude, to 0.3 degrees, from the nested HEALPix index that starts a source id."""
+    side = 256
+    face, pixel = np.divmod((np.nan_to_num(ids) / 2**43).astype(np.int32), side**2)
+    x, y = (sum(((pixel >> (2 * bit + odd)) & 1) << bit for bit in range(8)) for odd in (0, 1))
+    above_equator = x + y + 1 - (face // 4) * side
+    ring_size = np.minimum(2 * side - np.abs(above_equator), side)
+    polar = np.sign(above_equator) * (1 - ring_size**2 / (3 * side**2))
+    sine = np.where(ring_size < side, polar, 2 * above_equator / (3 * side))
+    ra = 45 * (2 * (face % 4) + (face // 4 != 1) + (x - y) / ring_size)
+    return np.where(np.isnan(ids), np.nan, _galactic(ra, np.degrees(np.arcsin(sine)))[1])
+
+
 #: Ways to work a column out, best first, as (inputs, function).
 _DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Callable[..., np.ndarray]]]] = {
     "l": [(("ra", "dec"), lambda ra, dec: _galactic(ra, dec)[0])],
-    "b": [(("ra", "dec"), lambda ra, dec: _galactic(ra, dec)[1])],
+    "b": [
+        (("ra", "dec"), lambda ra, dec: _galactic(ra, dec)[1]),
+        (("source_id",), _latitude_of_id),
+    ],
     "pm": [(("pmra", "pmdec"), np.hypot)],
     "bp_rp": [
         (("phot_bp_mean_mag", "phot_rp_mean_mag"), np.subtract),
@@ -138,7 +156,26 @@ def find_columns(table: Any) -> dict[str, str]:
             matches += [exact[spelling] for spelling in spellings if spelling in exact]
         if matches:
             found[name] = matches[0]
+    ids = folded.get("source_id", exact.get("Source"))
+    if ids is not None and table[ids].dtype.kind in "iu":
+        found["source_id"] = ids
     return found
+
+
+def check_release(table: Any) -> None:
+    """Refuse a table from another Gaia release, whose temperatures and ids are not DR3's."""
+    names = {name.strip().lower(): name for name in column_names(table)}
+    if "teff_gspphot" not in names and "dr3name" not in names:
+        marks = names.keys() & {"teff_val", "dr2name", "priam_flags", "fpriam"}
+        if marks or ({"rad", "lum", "gmag"} <= names.keys() and "a0" not in names):
+            raise InputError(
+                "this is a Gaia DR2 table, which has no teff_gspphot and other source ids than "
+                "DR3. Find the stars in DR3 through gaiadr3.dr2_neighbourhood"
+            )
+    if "designation" in names and len(table):
+        release = re.search(r"Gaia (DR[124-9])", str(list(table[names["designation"]][:1])))
+        if release and (release[1] > "DR3" or "teff_gspphot" not in names):
+            raise InputError(f"this is a Gaia {release[1]} table, and the flag is for DR3")
 
 
 def float_values(table: Any, name: str, unit: u.UnitBase | None = None) -> np.ndarray:
@@ -150,7 +187,9 @@ def float_values(table: Any, name: str, unit: u.UnitBase | None = None) -> np.nd
         data, mask = get_data_and_mask(column)
         values = np.asarray(data)
     else:
-        values, mask = column.to_numpy(na_value=np.nan if column.hasnans else 0), None
+        values, mask = column.to_numpy(), None
+        if values.dtype.kind == "O":
+            mask = column.isna().to_numpy()
     if values.dtype.kind not in "fiub":
         values = np.char.strip(values.astype(str))
         blank = np.isin(np.char.lower(values), ("", "null", "none", "--"))
@@ -186,7 +225,8 @@ def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
     -------
     dict
         The quantities that the table holds or that follow from it: ``l``, ``b``, ``pm``, the
-        colours and ``c_star``. Others are left out. Gaps, and placeholders such as -999, are NaN.
+        colours and ``c_star``. With no position, ``b`` follows from an integer source id. Others
+        are left out. Gaps, and placeholders such as -999, are NaN.
     """
     found = find_columns(table)
     read: Columns = {}
