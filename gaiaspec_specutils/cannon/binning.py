@@ -71,7 +71,7 @@ class Binning:
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average values given at ``pixel_wavelength``, along the last axis."""
-        groups = values.reshape(*values.shape[:-1], -1, self.size)
+        groups = values.reshape(*values.shape[:-1], values.shape[-1] // self.size, self.size)
         return groups @ np.full(self.size, 1 / self.size, values.dtype)
 
     def __call__(

@@ -48,7 +48,7 @@ class Density:
         shares -= peak
         np.exp(np.maximum(shares, -60.0, out=shares), out=shares)
         total = shares.sum(axis=1, keepdims=True)
-        linear = (shares @ slopes / total).reshape(len(points), -1, points.shape[1])
+        linear = (shares @ slopes / total).reshape(-1, 1 + points.shape[1], points.shape[1])
         gradient = np.einsum("nt,ntl->nl", terms[:, : linear.shape[1]], linear)
         return (peak + np.log(total))[:, 0] / np.log(10), gradient / np.log(10)
 

@@ -1,5 +1,6 @@
 """Labels to and from the coordinates, of order one, in which the polynomials are written."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ BROADENING_KNEE = 25.0
 
 #: Each warp with its inverse. Line shapes depend on the square of a small broadening and on the
 #: logarithm of a large one. Lines narrower than the profile have a negative coordinate, read as 0.
-WARPS = {
+WARPS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
     "linear": (lambda label: label, lambda warped: warped),
     "log": (np.log, np.exp),
     "broadening": (

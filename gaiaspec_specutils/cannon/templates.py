@@ -66,9 +66,9 @@ class Templates:
         """
         nodes = np.rint(velocity / VELOCITY_STEP) * VELOCITY_STEP
         offset = (velocity - nodes).astype(np.float32)
-        order = np.argsort(nodes, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
-            basis, slope = self.table(float(nodes[group[0]]))
+        for node in np.unique(nodes):
+            group = np.flatnonzero(nodes == node)
+            basis, slope = self.table(float(node))
             size = max(1, BLOCK_VALUES // basis.shape[1])
             for start in range(0, len(group), size):
                 stars = group[start : start + size]

@@ -1,0 +1,145 @@
+"""The fitter: configured once, called many times."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from os import PathLike
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..cannon.fit import GridFitter
+from ..exceptions import InputError
+from ..io import SpectrumBatch, to_batches
+from .chunk import ChunkFit, Diagnostic, Labels, fit_chunk
+from .columns import Findings
+from .inputs import checked_resolving_power
+from .medium import vacuum_wavelength
+from .model import CannonModel, as_model
+from .result import BestFit, FitResult
+
+#: Pixels fitted at once by one thread, which bounds the working memory.
+CHUNK_PIXELS = 2_500_000
+#: More threads than this only wait for each other.
+MAX_THREADS = 4
+
+T = TypeVar("T")
+
+
+@dataclass(init=False)
+class RVSFitter:
+    """Fits spectra with a `CannonModel`. It can be pickled, and so sent to workers.
+
+    Parameters
+    ----------
+    model : `CannonModel` or path, optional
+        The default is the bundled model.
+    resolving_power : float, optional
+        For another instrument: a Gaussian profile of this resolving power replaces that of RVS.
+    medium : {"vacuum", "air"}
+        Of the wavelengths.
+    threads : int, optional
+        For large stacks. The default is as many as NumPy's linear algebra may use, up to four.
+
+    Examples
+    --------
+    >>> import gaiaspec_specutils as gs
+    >>> star = dict(teff=5400, logg=4.5, fe_h=0.1, alpha_fe=0, vbroad=5)
+    >>> result = gs.RVSFitter()(gs.simulate_rvs(star, seed=1))
+    >>> len(result.table), result.covariance.shape, result.model_spectra().shape
+    (1, (1, 5, 5), (2401,))
+    """
+
+    model: CannonModel
+    resolving_power: float | None
+    medium: str
+    threads: int | None
+
+    def __init__(
+        self,
+        model: CannonModel | str | PathLike[str] | None = None,
+        *,
+        resolving_power: float | None = None,
+        medium: str = "vacuum",
+        threads: int | None = None,
+    ) -> None:
+        if medium not in ("vacuum", "air"):
+            raise InputError(f"medium must be 'vacuum' or 'air', not {medium!r}")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be 1 or more, not {threads!r}")
+        self.model = as_model(model)
+        self.resolving_power = checked_resolving_power(resolving_power)
+        self.medium, self.threads = medium, threads
+
+    def __call__(
+        self,
+        spectrum: Any,
+        *,
+        priors: Any = None,
+        photometry: Any = None,
+        diagnostics: Sequence[Diagnostic] = (),
+    ) -> FitResult:
+        """Fit one star or many. See `fit_labels` for the arguments.
+
+        Each of the ``diagnostics`` adds its columns and flags to the table.
+        """
+
+        def summarise(chunk: ChunkFit) -> tuple[Labels, Findings, BestFit]:
+            findings = chunk.summary
+            for diagnostic in diagnostics:
+                findings |= diagnostic(chunk)
+            return chunk.labels, findings, BestFit.of(chunk)
+
+        parts = self.map(summarise, spectrum)
+        labels = Labels.join([part[0] for part in parts])
+        findings = Findings.join([part[1] for part in parts])
+        best_fits = [part[2] for part in parts]
+        if priors is not None or photometry is not None:
+            from .priors import constrain
+
+            ids = np.ma.concatenate([best.source_id for best in best_fits])
+            labels, more = constrain(self.model.core, labels, ids, priors, photometry)
+            findings |= more
+        meta = {"medium": self.medium, "profile": self.resolving_power or "RVS"}
+        return FitResult(self.model, labels, findings, best_fits, spectrum, meta)
+
+    def map(self, function: Callable[[ChunkFit], T], spectrum: Any) -> list[T]:
+        """Fit the stars a chunk at a time, and return what a function makes of each chunk."""
+        chunks = list(self._chunks(spectrum))
+        if not chunks:
+            raise InputError("there are no spectra to fit")
+
+        def work(chunk: tuple[GridFitter, SpectrumBatch]) -> T:
+            return function(fit_chunk(*chunk))
+
+        blas = _blas()
+        allowed = min([MAX_THREADS, *(pool.num_threads for pool in blas.lib_controllers)])
+        threads = min(self.threads or allowed, len(chunks))
+        with blas.limit(limits=1):
+            if threads == 1:
+                return list(map(work, chunks))
+            with ThreadPoolExecutor(threads) as pool:
+                return list(pool.map(work, chunks))
+
+    def _chunks(self, spectrum: Any) -> Iterator[tuple[GridFitter, SpectrumBatch]]:
+        for batch in to_batches(spectrum):
+            if self.medium == "air":
+                batch = replace(batch, wavelength=vacuum_wavelength(batch.wavelength))
+            wavelength = np.asarray(batch.wavelength, dtype=float)
+            grid = _grid(self.model, wavelength.tobytes(), self.resolving_power)
+            size = max(1, CHUNK_PIXELS // len(wavelength))
+            for start in range(0, max(len(batch), 1), size):
+                yield grid, batch[start : start + size]
+
+
+@lru_cache(maxsize=4)
+def _grid(model: CannonModel, wavelength: bytes, resolving_power: float | None) -> GridFitter:
+    with _blas().limit(limits=1):
+        return GridFitter(model.core, np.frombuffer(wavelength), resolving_power)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
