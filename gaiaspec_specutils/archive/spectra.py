@@ -1,0 +1,230 @@
+"""RVS and XP spectra by source id."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from tqdm import tqdm
+
+from ..exceptions import ArchiveError, InputError, import_extra
+from ..io import GaiaSpectrum, SpectrumBatch, parse_spectra, to_spectrum
+from . import cds, client
+from .batching import download_batches, name_some, progress_bar, warn_missing
+from .cache import SpectrumCache, StarSpectrum
+from .config import Release, get_release
+from .targets import Targets, resolve_targets
+from .transport import with_retries
+
+_GRID_TOLERANCE = 1e-4  # nm: above float32 rounding, and far below a pixel.
+
+
+@dataclass(frozen=True)
+class _Product:
+    """A kind of spectrum at one service. ``key`` is its name in the cache."""
+
+    key: str
+    title: str
+    release: Release
+    service: str
+    batch_size: int
+    download: Callable[[list[int]], list[SpectrumBatch]]
+
+
+def fetch_rvs(
+    ids: Any,
+    *,
+    release: str = "DR3",
+    service: str = "esa",
+    cache: bool = True,
+    progress: bool | None = None,
+) -> GaiaSpectrum:
+    """Download mean RVS spectra as one stack, in the order asked.
+
+    Parameters
+    ----------
+    ids : int, str, sequence, `~astropy.table.Table` or path
+        Source ids, "Gaia DR3 ..." designations or object names; a table with an id column; or
+        a file of ids. Floats are refused, because they have lost digits.
+    release : {"DR3", "DR4"}
+        The release that the ids belong to.
+    service : {"esa", "vizier"}
+        The Gaia archive, or VizieR's copy of DR3.
+    cache : bool
+        Whether to read and write the download cache.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on a terminal.
+
+    Returns
+    -------
+    `~gaiaspec_specutils.GaiaSpectrum`
+        Of shape (stars, pixels). A star without a spectrum is a fully masked row, and is named
+        in a `~gaiaspec_specutils.MissingDataWarning`.
+
+    Raises
+    ------
+    `~gaiaspec_specutils.ArchiveError`
+        If the service fails, or returns nothing for any of the stars.
+    """
+    (batch,) = _iter_spectra(_rvs(release, service), ids, sys.maxsize, cache, progress)
+    return to_spectrum(batch)
+
+
+def iter_rvs(
+    ids: Any,
+    *,
+    chunk_size: int = 1000,
+    release: str = "DR3",
+    service: str = "esa",
+    cache: bool = True,
+    progress: bool | None = None,
+) -> Iterator[SpectrumBatch]:
+    """Like `fetch_rvs`, but yield ``chunk_size`` stars at a time, so that any list fits in memory.
+
+    A star without a spectrum is a row of NaN. The warning that names them comes at the end.
+    """
+    if chunk_size < 1:
+        raise InputError(f"chunk_size must be at least 1, not {chunk_size}")
+    return _iter_spectra(_rvs(release, service), ids, chunk_size, cache, progress)
+
+
+def fetch_xp(
+    ids: Any,
+    *,
+    continuous: bool = False,
+    release: str = "DR3",
+    cache: bool = True,
+    progress: bool | None = None,
+) -> GaiaSpectrum:
+    """Download mean XP spectra as one stack in W / (m2 nm), in the order asked.
+
+    Parameters
+    ----------
+    ids, release, cache, progress
+        As for `fetch_rvs`, whose treatment of missing stars also holds here.
+    continuous : bool
+        Download the continuous form, which more stars have, and sample it with GaiaXPy (the
+        ``xp`` extra).
+    """
+    if continuous:
+        import_extra("gaiaxpy", "xp")
+    key, title = ("xp-continuous", "continuous XP") if continuous else ("xp", "XP")
+    product = _datalink_product(key, title, get_release(release))
+    (batch,) = _iter_spectra(product, ids, sys.maxsize, cache, progress)
+    return to_spectrum(batch, unit=u.W / u.m**2 / u.nm)
+
+
+def _rvs(release_name: str, service: str) -> _Product:
+    release = get_release(release_name)
+    if service == "esa":
+        return _datalink_product("rvs", "RVS", release)
+    if service != "vizier":
+        raise InputError(f"service must be 'esa' or 'vizier', not {service!r}")
+    if release.name != "DR3":
+        raise InputError(f"VizieR's RVS spectra are those of DR3, not {release.name}")
+    return _Product(
+        "rvs-vizier", "RVS", release, "VizieR", cds.VIZIER_BATCH_SIZE, cds.vizier_spectra
+    )
+
+
+def _datalink_product(key: str, title: str, release: Release) -> _Product:
+    if key not in release.retrieval_types:
+        raise InputError(f"{release.name} has no separate {title} product")
+
+    def download(ids: list[int]) -> list[SpectrumBatch]:
+        reply = client.load_data(ids, release.retrieval_types[key], release)
+        name = "reply.zip" if reply.startswith(b"PK") else "reply.fits"
+        return parse_spectra(reply, name, key.partition("-")[0]) if reply else []
+
+    return _Product(key, title, release, client.SERVICE, client.datalink_batch_size(), download)
+
+
+def _iter_spectra(
+    product: _Product, ids: Any, chunk_size: int, cache: bool, progress: bool | None
+) -> Iterator[SpectrumBatch]:
+    targets = resolve_targets(ids, product.release, cache)
+    if not targets.ids.count():
+        raise InputError("there are no source ids to fetch")
+    return _chunks(product, targets, chunk_size, cache, progress)
+
+
+def _chunks(
+    product: _Product, targets: Targets, chunk_size: int, cache: bool, progress: bool | None
+) -> Iterator[SpectrumBatch]:
+    store = SpectrumCache(product.release, product.key, cache)
+    wavelength, waiting, missing = None, [], []
+    with progress_bar(len(targets.ids), product.title, progress) as bar:
+        for start in range(0, len(targets.ids), chunk_size):
+            ids = targets.ids[start : start + chunk_size]
+            found = _collect(product, ids, store, bar)
+            missing += [i for i in ids.compressed().tolist() if i not in found]
+            if wavelength is None and found:
+                wavelength = next(iter(found.values())).wavelength
+            waiting.append((ids, found))
+            if wavelength is not None:  # Until a star has data, there is no grid for blank rows.
+                yield from (_stack(wavelength, *chunk) for chunk in waiting)
+                waiting.clear()
+    nothing = f"{product.service} returned no {product.title} spectrum"
+    if wavelength is None:
+        raise ArchiveError(f"{nothing} for {name_some(targets.describe(missing))}")
+    warn_missing(nothing, targets.describe(missing))
+
+
+def _collect(
+    product: _Product, ids: np.ma.MaskedArray, store: SpectrumCache, bar: tqdm
+) -> dict[int, StarSpectrum]:
+    """The spectra that exist for ``ids``, from the cache or else the service."""
+    distinct = dict.fromkeys(ids.compressed().tolist())
+    found = {i: spectrum for i in distinct if (spectrum := store.load(i))}
+    needed = [i for i in distinct if i not in found]
+    bar.update(len(ids) - len(needed))
+
+    def download_and_keep(batch: list[int]) -> list[int]:
+        spectra = with_retries(product.service, partial(_download, product, batch))
+        for source_id, spectrum in spectra.items():
+            store.store(source_id, spectrum)
+        found.update(spectra)
+        return list(spectra)
+
+    unsettled = download_batches(needed, download_and_keep, product.batch_size, store, bar)
+    for source_id in unsettled if found else ():
+        store.note_absence(source_id, expired=True)
+    return found
+
+
+def _download(product: _Product, ids: list[int]) -> dict[int, StarSpectrum]:
+    batches, asked, spectra = product.download(ids), set(ids), {}
+    for batch in batches:
+        _check_grid(batches[0].wavelength, batch.wavelength)
+        flux = batch.flux if batch.mask is None else np.where(batch.mask, np.nan, batch.flux)
+        for source_id, *values in zip(batch.source_id.tolist(), flux, batch.error, strict=True):
+            if source_id not in asked:
+                raise ArchiveError(
+                    f"{product.service} sent a spectrum that was not asked for (id {source_id})"
+                )
+            spectra[source_id] = StarSpectrum(batch.wavelength, *values)
+    return spectra
+
+
+def _check_grid(expected: np.ndarray, wavelength: np.ndarray) -> None:
+    if wavelength is not expected and (
+        wavelength.shape != expected.shape or np.abs(wavelength - expected).max() > _GRID_TOLERANCE
+    ):
+        raise ArchiveError(
+            "the spectra received are on different wavelength grids "
+            f"({len(expected)} and {len(wavelength)} pixels), so they cannot be stacked"
+        )
+
+
+def _stack(
+    wavelength: np.ndarray, ids: np.ma.MaskedArray, found: dict[int, StarSpectrum]
+) -> SpectrumBatch:
+    flux, error = np.full((2, len(ids), len(wavelength)), np.nan, np.float32)
+    for row, source_id in enumerate(ids.tolist()):
+        if spectrum := found.get(source_id):
+            _check_grid(wavelength, spectrum.wavelength)
+            flux[row], error[row] = spectrum.flux, spectrum.error
+    return SpectrumBatch(wavelength.copy(), flux, error, ids)

@@ -1,0 +1,104 @@
+"""``gaiaspec fetch``: download spectra or catalogue rows."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..exceptions import InputError
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from ..io import GaiaSpectrum
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "stars",
+        nargs="+",
+        metavar="STAR",
+        help="a source id, a 'Gaia DR3 ...' designation, an object name, or a file of ids",
+    )
+    parser.add_argument(
+        "--product",
+        choices=("rvs", "xp", "xp-continuous", "sources"),
+        default="rvs",
+        help="spectra, or rows of gaia_source (default: rvs)",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        help="the extension picks the format, and .parquet is the compact one; "
+        "without this, fill the cache and print a table",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    parser.add_argument("--release", default="DR3", help="the release of the ids (default: DR3)")
+    parser.add_argument(
+        "--service",
+        choices=("esa", "vizier"),
+        default="esa",
+        help="where RVS spectra come from (default: esa)",
+    )
+    parser.add_argument(
+        "--columns",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        default=[],
+        metavar="A,B",
+        help="more gaia_source columns, for --product sources",
+    )
+    parser.add_argument(
+        "--gspspec", action="store_true", help="add GSP-Spec's labels, for --product sources"
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    parser.add_argument("--login", action="store_true", help="ask for an archive user and password")
+    parser.add_argument(
+        "--credentials-file",
+        type=Path,
+        metavar="FILE",
+        help="sign in with the user on this file's first line and the password on its second",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    from .. import archive, io
+
+    if options.product != "sources" and (options.columns or options.gspspec):
+        raise InputError("--columns and --gspspec need --product sources")
+    if options.product != "rvs" and options.service != "esa":
+        raise InputError("--service vizier serves only --product rvs")
+    if options.output:
+        io.check_output(options.output, options.overwrite)
+    if options.login or options.credentials_file:
+        archive.login(credentials_file=options.credentials_file)
+
+    result = _fetch(options)
+    is_table = options.product == "sources"
+    if options.output:
+        write = io.write_table if is_table else io.write_spectra
+        write(result, options.output, overwrite=options.overwrite)
+    else:
+        (result if is_table else _summary(result)).pprint_all()
+    return 0
+
+
+def _fetch(options: argparse.Namespace) -> "Table | GaiaSpectrum":
+    from .. import archive
+
+    stars, common = options.stars, {"release": options.release, "cache": not options.no_cache}
+    if options.product == "sources":
+        return archive.fetch_sources(
+            stars, columns=options.columns, gspspec=options.gspspec, **common
+        )
+    if options.product == "rvs":
+        return archive.fetch_rvs(stars, service=options.service, **common)
+    return archive.fetch_xp(stars, continuous=options.product == "xp-continuous", **common)
+
+
+def _summary(spectra: "GaiaSpectrum") -> "Table":
+    import numpy as np
+    from astropy.table import Table
+
+    good_pixels = np.isfinite(spectra.flux.value).sum(axis=1)
+    return Table({"source_id": spectra.source_id, "good_pixels": good_pixels})
