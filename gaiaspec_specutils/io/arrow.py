@@ -100,7 +100,9 @@ def from_arrow(arrow: "pa.Table | pa.RecordBatch", *, copy: bool = False) -> Tab
         details = {key: note.get(key) for key in ("description", "format", "meta")}
         details.update(name=name, copy=False, unit=parse_unit(str(note.get("unit") or "")))
         columns.append(
-            Column(values, **details) if mask is None else MaskedColumn(values, mask=mask, **details)
+            Column(values, **details)
+            if mask is None
+            else MaskedColumn(values, mask=mask, **details)
         )
     return Table(columns, meta=meta, copy=False)
 

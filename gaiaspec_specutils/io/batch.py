@@ -1,7 +1,8 @@
 """Spectra as plain arrays: what readers produce and what workers are sent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import astropy.units as u
 import numpy as np
 
 
@@ -18,6 +19,8 @@ class SpectrumBatch:
     source_id : (stars,) masked int64
     mask : (stars, pixels) bool, optional
         Further bad pixels, kept apart so that a caller's arrays need not be copied.
+    unit : `~astropy.units.Unit`, optional
+        Of the flux and its error.
     """
 
     wavelength: np.ndarray
@@ -25,12 +28,17 @@ class SpectrumBatch:
     error: np.ndarray
     source_id: np.ma.MaskedArray
     mask: np.ndarray | None = None
+    unit: u.UnitBase = u.dimensionless_unscaled
 
     def __len__(self) -> int:
         return len(self.flux)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "SpectrumBatch":
         mask = None if self.mask is None else self.mask[rows]
-        return SpectrumBatch(
-            self.wavelength, self.flux[rows], self.error[rows], self.source_id[rows], mask
+        return replace(
+            self,
+            flux=self.flux[rows],
+            error=self.error[rows],
+            source_id=self.source_id[rows],
+            mask=mask,
         )

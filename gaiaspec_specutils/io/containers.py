@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,47 +20,38 @@ if TYPE_CHECKING:
 NOTES_KEY = "GAIASPEC"
 
 
-@contextmanager
-def fits_table(source: Source) -> Iterator[Any]:
-    """The first table extension of a FITS file, checked to be complete."""
+def iter_extensions(source: Source, chunk_bytes: int | None) -> Iterator[Any]:
+    """The first table of a FITS file: whole, or as extensions of about ``chunk_bytes`` each."""
     file = source.seekable()
     size = source.size if isinstance(file, str) else file.getbuffer().nbytes
-    with quiet_astropy():
-        hdus = fits.open(file, memmap=False, character_as_bytes=True)
-    with hdus:
+    with open(file, "rb") if isinstance(file, str) else file as stream:  # noqa: PTH123
         with quiet_astropy():
+            hdus = fits.open(stream, memmap=False, character_as_bytes=True)
             hdu = next((h for h in hdus if isinstance(h, fits.BinTableHDU | fits.TableHDU)), None)
         if hdu is None:
             raise InputError("this FITS file is cut off, or holds no table")
-        if hdu.fileinfo()["datLoc"] + hdu.size > size:
+        start = hdu.fileinfo()["datLoc"]
+        if start + hdu.size > size:
             raise InputError("the file is cut off: it is shorter than its FITS header says")
-        yield hdu
-
-
-def iter_fits(source: Source, rows: int | None) -> Iterator[Table]:
-    """A FITS table, ``rows`` at a time or whole."""
-    with fits_table(source) as hdu:
-        header = hdu.header
-        total, width = header["NAXIS2"], header["NAXIS1"]
-        if rows is None or total <= rows or header.get("PCOUNT"):
+        if chunk_bytes is None or hdu.size <= chunk_bytes or hdu.header.get("PCOUNT"):
             source.check_fits_in_memory(hdu.size)
-            yield _fits_to_table(hdu)
+            yield hdu
             return
-        # Each chunk becomes a small extension of its own: a memory map would stay resident.
-        header, start = header.copy(), hdu.fileinfo()["datLoc"]
-        with source.open() as stream:
-            stream.read(start)
-            for first in range(0, total, rows):
-                header["NAXIS2"] = min(rows, total - first)
-                data = stream.read(header["NAXIS2"] * width)
-                content = header.tostring().encode() + data + bytes(-len(data) % 2880)
-                yield _fits_to_table(type(hdu).fromstring(content, character_as_bytes=True), True)
+        header = hdu.header.copy()  # no memory map is used, since its pages would stay resident
+        total, width = header["NAXIS2"], header["NAXIS1"]
+        rows = chunk_bytes // width + 1
+        stream.seek(start)
+        for first in range(0, total, rows):
+            header["NAXIS2"] = min(rows, total - first)
+            data = stream.read(header["NAXIS2"] * width)
+            parts = (hdus[0].header.tostring().encode(), header.tostring().encode(), data)
+            content = io.BytesIO(b"".join((*parts, bytes(-len(data) % 2880))))
+            yield fits.open(content, character_as_bytes=True)[1]
 
 
-def _fits_to_table(hdu: Any, copy: bool = False) -> Table:
+def fits_to_table(hdu: Any) -> Table:
+    """A FITS extension as a Table."""
     with quiet_astropy():
-        if copy:
-            hdu.data = hdu.data.copy()
         table = Table.read(hdu, unit_parse_strict="silent")
     for index, name in enumerate(hdu.columns.names, 1):
         description = table.meta.pop(f"TCOMM{index}", None)

@@ -32,10 +32,11 @@ def to_batches(spectra: Any) -> list[SpectrumBatch]:
     The flux keeps its scale: F_nu and F_lambda differ only by a continuum. The arrays of an
     ordinary stack are neither copied nor scanned, so do not write to them.
     """
-    return list(join_runs(_batches(spectra)))
+    return list(join_runs(each_batch(spectra)))
 
 
-def _batches(spectra: Any) -> Iterator[SpectrumBatch]:
+def each_batch(spectra: Any) -> Iterator[SpectrumBatch]:
+    """One batch for each spectrum or stack, made only when it is asked for."""
     if isinstance(spectra, SpectrumBatch):
         yield spectra
     elif isinstance(spectra, Spectrum):
@@ -45,7 +46,7 @@ def _batches(spectra: Any) -> Iterator[SpectrumBatch]:
             yield _from_spectrum(spectra[index[0] if len(index) == 1 else index])
     elif isinstance(spectra, Iterable) and not isinstance(spectra, str | bytes | np.ndarray):
         for item in spectra:
-            yield from _batches(item)
+            yield from each_batch(item)
     else:
         raise InputError(
             f"expected a Spectrum or a list of them, not {type(spectra).__name__}. "
@@ -61,8 +62,9 @@ def _from_spectrum(spectrum: Spectrum) -> SpectrumBatch:
         if other is not None:
             other = np.broadcast_to(np.asarray(other, bool), flux.shape)
             mask = other if mask is None else mask | other
-    if isinstance(spectrum.unit, u.MagUnit) or spectrum.unit is u.mag:
-        flux = 10 ** (-0.4 * flux)
+    unit = spectrum.unit
+    if isinstance(unit, u.MagUnit) or unit is u.mag:
+        flux, unit = 10 ** (-0.4 * flux), getattr(unit, "physical_unit", u.one)
         error = 0.4 * np.log(10) * flux * error
     descending = wavelength.size > 1 and wavelength[0] > wavelength[-1]
     order = slice(None, None, -1 if descending else 1)
@@ -79,6 +81,7 @@ def _from_spectrum(spectrum: Spectrum) -> SpectrumBatch:
         rows(as_floats(error)),
         spectrum_ids(spectrum).reshape(-1),
         None if mask is None else rows(mask),
+        unit,
     )
 
 

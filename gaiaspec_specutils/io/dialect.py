@@ -121,7 +121,9 @@ def _ecsv_dialect(top: list[str], names_line: int, rows: bytes) -> Dialect:
     if _split(top[names_line], delimiter) != [name.strip() for name in names]:
         raise InputError("its column names differ from those that its ECSV header declares")
     units = {c["name"]: c["unit"] for c in header["datatype"] if c.get("unit")}
-    return Dialect(delimiter, names, rows, units=units, ecsv=header, ecsv_lines=top[: names_line + 1])
+    return Dialect(
+        delimiter, names, rows, units=units, ecsv=header, ecsv_lines=top[: names_line + 1]
+    )
 
 
 def _split(line: str, delimiter: str) -> list[str]:

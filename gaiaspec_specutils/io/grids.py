@@ -1,7 +1,9 @@
 """Joining batches, on one wavelength grid or on parts of one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+import astropy.units as u
 import numpy as np
 
 from ..exceptions import InputError
@@ -21,7 +23,7 @@ def same_grid(first: np.ndarray, second: np.ndarray) -> bool:
 def _concatenate(batches: Sequence[SpectrumBatch]) -> SpectrumBatch:
     if len(batches) == 1:
         return batches[0]
-    mask = None
+    mask, unit = None, batches[0].unit
     if any(batch.mask is not None for batch in batches):
         mask = np.concatenate(
             [np.zeros(b.flux.shape, bool) if b.mask is None else b.mask for b in batches]
@@ -32,6 +34,7 @@ def _concatenate(batches: Sequence[SpectrumBatch]) -> SpectrumBatch:
         np.concatenate([batch.error for batch in batches]),
         np.ma.concatenate([batch.source_id for batch in batches]),
         mask,
+        unit if all(batch.unit == unit for batch in batches) else u.dimensionless_unscaled,
     )
 
 
@@ -107,7 +110,7 @@ def _merge(grid: np.ndarray, other: np.ndarray) -> np.ndarray | None:
 
 def _pad(batch: SpectrumBatch, grid: np.ndarray) -> SpectrumBatch:
     if batch.wavelength.size == grid.size:
-        return SpectrumBatch(grid, batch.flux, batch.error, batch.source_id, batch.mask)
+        return replace(batch, wavelength=grid)
     pixels = _positions(grid, batch.wavelength)
 
     def padded(values: np.ndarray, fill: float) -> np.ndarray:
@@ -116,6 +119,5 @@ def _pad(batch: SpectrumBatch, grid: np.ndarray) -> SpectrumBatch:
         return result
 
     mask = None if batch.mask is None else padded(batch.mask, True)
-    return SpectrumBatch(
-        grid, padded(batch.flux, np.nan), padded(batch.error, np.nan), batch.source_id, mask
-    )
+    flux, error = padded(batch.flux, np.nan), padded(batch.error, np.nan)
+    return replace(batch, wavelength=grid, flux=flux, error=error, mask=mask)

@@ -45,7 +45,9 @@ def expand_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     A plain path is returned even if it is missing, so that its reader reports it.
     """
     paths: list[Path] = []
-    for item in inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]:
+    for item in (
+        inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+    ):
         if not isinstance(item, str | os.PathLike):
             raise InputError(f"expected a path, a folder or a pattern, not {type(item).__name__}")
         path = Path(item).expanduser()

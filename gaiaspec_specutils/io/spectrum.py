@@ -142,7 +142,7 @@ def _split_index(item: Any, star_axes: int) -> tuple[tuple[Any, ...], Any]:
 
 
 def to_spectrum(
-    batch: SpectrumBatch, *, unit: u.UnitBase = u.dimensionless_unscaled, single: bool = False
+    batch: SpectrumBatch, *, unit: u.UnitBase | None = None, single: bool = False
 ) -> GaiaSpectrum:
     """A batch as a spectrum that shares its arrays, with the bad pixels masked.
 
@@ -150,7 +150,7 @@ def to_spectrum(
     ----------
     batch : SpectrumBatch
     unit : `~astropy.units.Unit`, optional
-        Of the flux and its error.
+        Of the flux and its error. By default, the batch's.
     single : bool, optional
         Make a 1-D spectrum from a batch of one, rather than a stack.
     """
@@ -161,6 +161,7 @@ def to_spectrum(
     np.logical_not(mask, out=mask)
     if batch.mask is not None:
         mask |= batch.mask
+    unit = batch.unit if unit is None else unit
     stars = 0 if single else slice(None)
     return GaiaSpectrum(
         flux=batch.flux[stars] << unit,

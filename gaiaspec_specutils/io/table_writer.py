@@ -174,7 +174,9 @@ def _write_rows(table: Table, stream: IO[bytes], delimiter: str, is_csv: bool) -
             arrays[index] = pc.replace_substring_regex(array, _FORMULA, r"'\1")
     if is_csv:
         names = [re.sub(_FORMULA, r"'\1", name) for name in table.colnames]
-        cells = [n if re.fullmatch(r"[\w.]+", n) else '"' + n.replace('"', '""') + '"' for n in names]
+        cells = [
+            n if re.fullmatch(r"[\w.]+", n) else '"' + n.replace('"', '""') + '"' for n in names
+        ]
         stream.write(f"{delimiter.join(cells)}\n".encode())
     options = csv.WriteOptions(include_header=False, delimiter=delimiter)
     csv.write_csv(pa.table(arrays, names=table.colnames), stream, options)

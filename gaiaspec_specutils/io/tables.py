@@ -7,7 +7,7 @@ import numpy as np
 from astropy.table import Table, vstack
 
 from ..exceptions import InputError
-from .containers import iter_fits, iter_parquet, read_json, read_votable
+from .containers import fits_to_table, iter_extensions, iter_parquet, read_json, read_votable
 from .ids import id_column, stored_source_ids, table_source_ids
 from .paths import PathLike
 from .source import Source, named_errors
@@ -84,7 +84,7 @@ def source_tables(source: Source, rows: int | None) -> Iterator[Table]:
     if source.kind == "text":
         yield from iter_text_table(source) if rows else [read_text_table(source)[0]]
     elif source.kind == "fits":
-        yield from iter_fits(source, rows)
+        yield from map(fits_to_table, iter_extensions(source, 2**26 if rows else None))
     elif source.kind == "parquet":
         yield from iter_parquet(source, rows)
     else:

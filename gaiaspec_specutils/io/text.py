@@ -86,9 +86,7 @@ def parse_block(
             table = None
     if table is None:
         table = _read_text(_drop_comments(block, dialect), dialect, columns)
-        typed = [
-            _convert(table[name], name, dialect, (types or {}).get(name)) for name in columns
-        ]
+        typed = [_convert(table[name], name, dialect, (types or {}).get(name)) for name in columns]
         table = pa.table(typed, names=columns)
     arrays = [_clean_text(c, dialect) if c.type == pa.string() else c for c in table.columns]
     table = pa.table(arrays, names=columns)

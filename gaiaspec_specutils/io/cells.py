@@ -1,0 +1,83 @@
+"""Columns of any origin as the float arrays of a spectrum, including array cells in text."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..exceptions import InputError
+from . import limits
+from .arrow import to_numpy
+from .convert import as_floats
+
+_GAPS = pa.array(["null", "", "None", "NULL", "--"])
+
+
+def from_arrow_column(column: pa.ChunkedArray, name: str) -> np.ndarray:
+    """Numbers as a 1-D array, or lists and cells such as ``"[1.0,null]"`` as a 2-D one."""
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if array.type in (pa.string(), pa.large_string()):
+        return _parse_cells(array, name)
+    if pa.types.is_nested(array.type):
+        return _from_lists(array, array.flatten())
+    values, mask = to_numpy(array)
+    values = as_floats(values)
+    return (
+        values
+        if mask is None or pa.types.is_floating(array.type)
+        else np.where(mask, np.nan, values)
+    )
+
+
+def from_numpy_column(column: np.ndarray, name: str) -> np.ndarray:
+    """The same for a column from FITS or VOTable, where arrays may be objects."""
+    values, mask = np.asarray(column), np.ma.getmask(column)
+    if values.dtype.kind in "US":
+        return _parse_cells(pa.array(values.astype(str)), name)
+    if values.dtype.kind == "O":
+        cells = [np.ma.filled(np.ma.atleast_1d(cell), np.nan) for cell in values]
+        flat = np.concatenate([as_floats(cell) for cell in cells] or [np.empty(0)])
+        return _reshape(flat, np.array([cell.size for cell in cells]))
+    return np.where(mask, np.nan, as_floats(values)) if mask.any() else as_floats(values)
+
+
+def _parse_cells(text: pa.Array, name: str) -> np.ndarray:
+    if pc.min(pc.binary_length(text)).as_py() in range(5):
+        text = pc.if_else(pc.is_in(text, _GAPS), None, text)
+    opened = pc.or_(pc.starts_with(text, "["), pc.starts_with(text, "("))
+    if not pc.all(opened, min_count=0).as_py():
+        odd = text.filter(
+            pc.invert(pc.match_substring_regex(text, r"^[+-]?\d*\.?\d+([eE].?\d+)?$"))
+        )
+        raise InputError(
+            f"column {name!r} must hold numbers with one kind of decimal mark and no thousands "
+            f"separators, not {(odd if len(odd) else text.drop_null())[0].as_py()[:30]!r}"
+        )
+    if not pc.all(pc.or_(pc.ends_with(text, "]"), pc.ends_with(text, ")")), min_count=0).as_py():
+        raise InputError(f"the file is cut off or damaged: an array in {name!r} is not closed")
+    inner = pc.ascii_trim(text, "[]() ")
+    if pc.min(pc.binary_length(inner)).as_py() == 0:
+        inner = pc.if_else(pc.equal(inner, ""), None, inner)
+    lists = pc.split_pattern(inner, ",")
+    words = pc.ascii_trim_whitespace(lists.flatten())
+    words = pc.if_else(pc.is_in(words, _GAPS), None, words)
+    return _from_lists(lists, words.cast(pa.float32()))
+
+
+def _from_lists(lists: pa.Array, flat: pa.Array) -> np.ndarray:
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return _reshape(as_floats(flat.to_numpy(zero_copy_only=False)), lengths)
+
+
+def _reshape(flat: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Rows of these lengths as a 2-D array. An empty row is all NaN."""
+    width = int(lengths.max(initial=0))
+    if width > limits.MAX_PIXELS or width * len(lengths) > limits.MAX_WHOLE_BYTES // 8:
+        raise InputError(f"a spectrum has more than the limit of {limits.MAX_PIXELS:,} pixels")
+    full = lengths == width
+    if full.all():
+        return flat.reshape(len(lengths), width)
+    if lengths[~full].any():
+        raise InputError(f"its arrays differ in length: {lengths[~full].max()} and {width}")
+    result = np.full((len(lengths), width), np.nan, flat.dtype)
+    result[full] = flat.reshape(-1, width)
+    return result

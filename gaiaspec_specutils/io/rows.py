@@ -1,0 +1,134 @@
+"""The spectral columns of a file in any format, a piece at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .arrow import from_arrow, to_numpy
+from .cells import from_arrow_column, from_numpy_column
+from .containers import iter_extensions, open_parquet, read_json, read_votable
+from .dialect import Dialect, read_dialect
+from .ids import name_key
+from .layouts import NotSpectrumError, Rows, find_roles, not_a_spectrum
+from .source import Source, quiet_astropy
+from .text import BLOCK_BYTES, is_unterminated, parse_block, read_blocks
+
+_LABELS = ("id", "index")
+
+#: The archive's text files span the whole band, but people drop the blank pixels at its ends.
+_BLANK_EDGE_NM = 2.0
+
+
+class ContinuousXPError(NotSpectrumError):
+    """The file holds XP coefficients, which have no rows of flux."""
+
+
+def iter_rows(source: Source) -> Iterator[Rows]:
+    """The spectral columns of a file that is not a zip."""
+    readers = {"text": _text_rows, "fits": _fits_rows, "parquet": _parquet_rows}
+    return readers.get(source.kind, _table_rows)(source)
+
+
+def _layout(
+    names: Sequence[str], units: Mapping[str, Any]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The name and the unit of the column in each role."""
+    roles, units_in_names = find_roles(tuple(names))
+    if "coefficients" in roles:
+        raise ContinuousXPError("this is a continuous XP spectrum, not an RVS one")
+    if "flux" not in roles:
+        raise not_a_spectrum(names, "flux")
+    return roles, {
+        role: str(units.get(name) or units_in_names.get(role, "")) for role, name in roles.items()
+    }
+
+
+def _header_id(meta: Any) -> Any:
+    keys = ("source_id", "SOURCEID", "SOURCE_ID")
+    return next((meta[key] for key in keys if key in meta), None)
+
+
+def _arrow_arrays(table: pa.Table, roles: dict[str, str]) -> dict[str, np.ndarray]:
+    arrays = {}
+    for role, name in roles.items():
+        if role in _LABELS:
+            column = table[name]
+            values, mask = to_numpy(column.cast(pa.int64()) if column.type == pa.null() else column)
+            arrays[role] = values if mask is None else np.ma.MaskedArray(values, mask)
+        else:
+            arrays[role] = from_arrow_column(table[name], name)
+    return arrays
+
+
+def _text_types(dialect: Dialect, roles: dict[str, str]) -> dict[str, pa.DataType]:
+    """The types to expect, going by the first rows."""
+    has_cells = b'"[' in dialect.rows or b'"(' in dialect.rows or "wavelength" not in roles
+    types = dict.fromkeys(roles.values(), pa.string() if has_cells else pa.float64())
+    for column in (dialect.ecsv or {}).get("datatype", []):
+        if column["name"] in types and column["datatype"] in ("float32", "bool", "string"):
+            types[column["name"]] = pa.type_for_alias(column["datatype"])
+    return types | {roles[role]: pa.int64() for role in _LABELS if role in roles}
+
+
+def _text_rows(source: Source) -> Iterator[Rows]:
+    with source.open() as stream:
+        dialect = read_dialect(stream)
+        roles, units = _layout(dialect.names, dialect.units)
+        types = _text_types(dialect, roles)
+        source_id = _header_id((dialect.ecsv or {}).get("meta", {}))
+        keys = {name_key(name) for name in dialect.names}
+        from_archive = "solutionid" in keys or "eflux" in keys or source_id is not None
+        for block in read_blocks(stream, dialect, min(BLOCK_BYTES, 20 * source.size)):
+            table = parse_block(block, dialect, types, list(types))
+            if "wavelength" not in roles and not (b"[" in block or b"(" in block):
+                _check_holds_no_scalars(table[roles["flux"]], dialect.names)
+            slack = _BLANK_EDGE_NM if from_archive else np.inf
+            if is_unterminated(block):
+                slack = 0.0
+            yield Rows(_arrow_arrays(table, roles), units, source_id, slack)
+
+
+def _check_holds_no_scalars(flux: pa.ChunkedArray, names: list[str]) -> None:
+    if set(flux.drop_null().slice(0, 10).to_pylist()) - {"null"}:
+        raise not_a_spectrum(names, "wavelength")
+
+
+def _parquet_rows(source: Source) -> Iterator[Rows]:
+    with open_parquet(source) as file:
+        empty = from_arrow(file.schema_arrow.empty_table())
+        units = {name: column.unit for name, column in empty.columns.items()}
+        roles, units = _layout(file.schema_arrow.names, units)
+        is_flat = pa.types.is_floating(file.schema_arrow.field(roles["flux"]).type)
+        for batch in file.iter_batches(2**18 if is_flat else 256, columns=list(roles.values())):
+            yield Rows(_arrow_arrays(pa.table(batch), roles), units, _header_id(empty.meta))
+
+
+def _numpy_arrays(table: Any, roles: dict[str, str]) -> dict[str, np.ndarray]:
+    arrays = {}
+    for role, name in roles.items():
+        column = table[name]
+        if role in _LABELS:
+            arrays[role] = np.ma.MaskedArray(np.asarray(column), np.ma.getmask(column))
+        else:
+            arrays[role] = from_numpy_column(column, name)
+    return arrays
+
+
+def _fits_rows(source: Source) -> Iterator[Rows]:
+    for hdu in iter_extensions(source, 4 * BLOCK_BYTES):
+        with quiet_astropy():
+            columns = hdu.columns
+            roles, units = _layout(columns.names, {c.name: c.unit for c in columns})
+            arrays = _numpy_arrays(hdu.data, roles)
+            if "id" in roles and (null := columns[roles["id"]].null) is not None:
+                arrays["id"] = np.ma.masked_equal(arrays["id"], null)
+            source_id = _header_id(hdu.header)
+        yield Rows(arrays, units, source_id)
+
+
+def _table_rows(source: Source) -> Iterator[Rows]:
+    table = read_votable(source) if source.kind == "votable" else read_json(source)
+    roles, units = _layout(table.colnames, {n: c.unit for n, c in table.columns.items()})
+    yield Rows(_numpy_arrays(table, roles), units, _header_id(table.meta))
