@@ -9,8 +9,9 @@ from specutils import Spectrum
 from specutils.io.registers import custom_writer, data_loader
 
 from ..exceptions import InputError
+from .arrow import parse_unit
 from .grids import stack_batches
-from .layouts import NotSpectrumError, Rows, implied_grid, in_nanometres, is_xp_grid
+from .layouts import XP_UNIT, NotSpectrumError, Rows, implied_grid, in_nanometres, is_xp_grid
 from .paths import extension
 from .source import Source, named_errors
 from .spectra import source_batches, writable, write_spectra
@@ -78,12 +79,12 @@ def _rows_product(rows: Rows, is_csv: bool) -> str | None:
         grid = implied_grid(arrays["flux"].shape[1])
     else:
         return None
-    if has_id and is_xp_grid(grid):
+    if has_id and is_xp_grid(grid) and parse_unit(rows.units["flux"]) in (None, XP_UNIT):
         return "xp"
     near_rvs = _NEAR_RVS[0] < grid[0] and grid[-1] < _NEAR_RVS[1]
     # specutils' own table readers refuse a flux without a unit, so nothing is taken from them.
     unitless = is_csv or not rows.units["flux"]
-    return "rvs" if has_id + near_rvs + unitless >= 2 else None
+    return "rvs" if [has_id, near_rvs, unitless].count(True) >= 2 else None
 
 
 def _register(label: str, product: str) -> None:
