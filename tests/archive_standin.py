@@ -11,9 +11,11 @@ The ``archive`` fixture starts one and points the package and a temporary cache 
 
 import email
 import gzip
+import os
 import threading
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 from urllib.parse import parse_qsl
 
 import pytest
@@ -27,6 +29,7 @@ CANNED = {
     "empty": (200, b"", {}),
     "refusal": (500, error_page("Service is closed to this request"), {}),
     "busy": (503, b"", {}),
+    "moved": (302, b"", {"Location": "/elsewhere"}),
 }
 #: "cut" sends half a body as if whole, "dropped" hangs up half way, "stuck" never ends a job.
 FAULTS = (*CANNED, "silent", "trickle", "cut", "dropped", "stuck")
@@ -155,6 +158,7 @@ def serving(cache_dir):
         standin.settings.update(cache_dir=str(cache_dir), backoff=0.0)
         for name, value in standin.settings.items():
             stack.enter_context(conf.set_temp(name, value))
+        stack.enter_context(patch.dict(os.environ, no_proxy="*"))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         for step in (logout, server.shutdown, standin.closing.set):
             stack.callback(step)

@@ -85,4 +85,4 @@ def vizier_spectra(ids: Sequence[int]) -> list[SpectrumBatch]:
         body = session.post(url, data=script, stream=True).raw.read()
     if body.rstrip().endswith(b"</VOTABLE>") and b"<TR>" not in body and b"<STREAM" not in body:
         return []
-    return parse_spectra(body, "rvsmean.vot", "rvs")
+    return parse_spectra(body, "the reply", "rvs")

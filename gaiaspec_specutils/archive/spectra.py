@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from ..exceptions import ArchiveError, InputError, import_extra
 from ..io import GaiaSpectrum, SpectrumBatch, parse_spectra, to_spectrum
+from ..io.tables import check_chunk_size
 from . import cds, client
 from .batching import download_batches, name_some, progress_bar, warn_missing
 from .cache import SpectrumCache, StarSpectrum
@@ -86,8 +87,7 @@ def iter_rvs(
 
     A star without a spectrum is a row of NaN. The warning that names them comes at the end.
     """
-    if chunk_size < 1:
-        raise InputError(f"chunk_size must be at least 1, not {chunk_size}")
+    check_chunk_size(chunk_size)
     return _iter_spectra(_rvs(release, service), ids, chunk_size, cache, progress)
 
 
@@ -136,8 +136,7 @@ def _datalink_product(key: str, title: str, release: Release) -> _Product:
 
     def download(ids: list[int]) -> list[SpectrumBatch]:
         reply = client.load_data(ids, release.retrieval_types[key], release)
-        name = "reply.zip" if reply.startswith(b"PK") else "reply.fits"
-        return parse_spectra(reply, name, key.partition("-")[0]) if reply else []
+        return parse_spectra(reply, "the reply", key.partition("-")[0]) if reply else []
 
     return _Product(key, title, release, client.SERVICE, client.datalink_batch_size(), download)
 

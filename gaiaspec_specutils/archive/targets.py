@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from astropy.table import Row, Table
 
 from ..exceptions import InputError
-from ..io import as_source_ids, read_ids, table_source_ids
+from ..io import as_source_ids, iter_table, read_ids, table_source_ids
+from ..io.ids import id_column
 from .batching import name_some, warn_missing
 from .cds import resolve_names
 from .config import Release
@@ -36,14 +38,15 @@ class Targets:
 
 def resolve_targets(stars: Any, release: Release, cache: bool) -> Targets:
     """Check every id, and only then look up any object names."""
-    if getattr(getattr(stars, "dtype", None), "kind", "") in ("i", "u", "f"):
-        return Targets(as_source_ids(np.atleast_1d(stars)))
+    if isinstance(stars, np.ndarray) and stars.dtype.kind in "iuf":
+        return Targets(as_source_ids(stars).ravel())
     if isinstance(stars, Row):
         stars = stars.table[[stars.index]]
-    elif hasattr(stars, "iloc") and hasattr(stars, "columns"):
+    elif isinstance(stars, pd.DataFrame):
         stars = Table.from_pandas(stars)
     if isinstance(stars, Table):
-        return Targets(_table_ids(stars, release))
+        _check_designations(stars, release)
+        return Targets(table_source_ids(stars))
     single = isinstance(stars, str | bytes) or not isinstance(stars, Iterable)
     entries = [entry for star in ([stars] if single else stars) for entry in _expand(star, release)]
     ids = as_source_ids([None if isinstance(entry, _Name) else entry for entry in entries])
@@ -58,7 +61,9 @@ class _Name(str):
 def _expand(star: Any, release: Release) -> list[Any]:
     """The ids, or the `_Name`, that one item stands for."""
     if isinstance(star, os.PathLike):
-        return read_ids(Path(star).expanduser()).tolist()
+        ids = read_ids(star)
+        _check_designations(next(iter_table(star, chunk_size=1000)), release)
+        return ids.tolist()
     if not isinstance(star, str | bytes):
         return [star]
     text = os.fsdecode(star).strip()
@@ -81,13 +86,15 @@ def _designated_id(text: str, release: Release) -> str:
     return found[2] if found else text
 
 
-def _table_ids(table: Table, release: Release) -> np.ma.MaskedArray:
+def _check_designations(table: Table, release: Release) -> None:
+    """Refuse a table whose ids say that they belong to another release."""
+    id_name = id_column(table.colnames)
     for name in table.colnames:
-        if name.lower() in ("designation", "source_id") and table[name].dtype.kind in "SUO":
+        describes_ids = id_name in (name, None) or name.lower() == "designation"
+        if describes_ids and table[name].dtype.kind in "SUO":
             for text in table[name].tolist():
                 if isinstance(text, str | bytes):
                     _designated_id(os.fsdecode(text), release)
-    return table_source_ids(table)
 
 
 def _with_names(

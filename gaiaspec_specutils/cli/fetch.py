@@ -1,15 +1,16 @@
 """``gaiaspec fetch``: download spectra or catalogue rows."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..exceptions import InputError
 
 if TYPE_CHECKING:
     from astropy.table import Table
 
-    from ..io import GaiaSpectrum
+    from ..io import SpectrumBatch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,11 +70,23 @@ def run(options: argparse.Namespace) -> int:
     if options.product != "rvs" and options.service != "esa":
         raise InputError("--service vizier serves only --product rvs")
     if options.output:
+        io.output_format(options.output)
         io.check_output(options.output, options.overwrite)
     if options.login or options.credentials_file:
         archive.login(credentials_file=options.credentials_file)
 
-    result = _fetch(options)
+    stars, common = options.stars, {"release": options.release, "cache": not options.no_cache}
+    result: Any
+    if options.product == "sources":
+        result = archive.fetch_sources(
+            stars, columns=options.columns, gspspec=options.gspspec, **common
+        )
+    elif options.product == "rvs":
+        result = archive.iter_rvs(stars, service=options.service, **common)
+    else:
+        continuous = options.product == "xp-continuous"
+        result = io.to_batches(archive.fetch_xp(stars, continuous=continuous, **common))
+
     is_table = options.product == "sources"
     if options.output:
         write = io.write_table if is_table else io.write_spectra
@@ -83,22 +96,10 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _fetch(options: argparse.Namespace) -> "Table | GaiaSpectrum":
-    from .. import archive
-
-    stars, common = options.stars, {"release": options.release, "cache": not options.no_cache}
-    if options.product == "sources":
-        return archive.fetch_sources(
-            stars, columns=options.columns, gspspec=options.gspspec, **common
-        )
-    if options.product == "rvs":
-        return archive.fetch_rvs(stars, service=options.service, **common)
-    return archive.fetch_xp(stars, continuous=options.product == "xp-continuous", **common)
-
-
-def _summary(spectra: "GaiaSpectrum") -> "Table":
+def _summary(batches: "Iterable[SpectrumBatch]") -> "Table":
     import numpy as np
     from astropy.table import Table
 
-    good_pixels = np.isfinite(spectra.flux.value).sum(axis=1)
-    return Table({"source_id": spectra.source_id, "good_pixels": good_pixels})
+    counts = [(batch.source_id, np.isfinite(batch.flux).sum(axis=1)) for batch in batches]
+    ids, pixels = zip(*counts, strict=True)
+    return Table({"source_id": np.ma.concatenate(ids), "good_pixels": np.concatenate(pixels)})
