@@ -73,6 +73,8 @@ def output_format(path: PathLike) -> str:
     """The table format that a path's extension asks for."""
     if extension(path) not in OUTPUT_FORMATS:
         raise InputError(f"{path}: the extension must be one of {', '.join(OUTPUT_FORMATS)}")
+    if OUTPUT_FORMATS[extension(path)] == "parquet" and Path(path).suffix.lower() == ".gz":
+        raise InputError(f"{path}: parquet cannot be gzipped; leave off the .gz")
     return OUTPUT_FORMATS[extension(path)]
 
 

@@ -29,14 +29,19 @@ def write_table(table: Table, path: PathLike, overwrite: bool = False) -> None:
     table : `~astropy.table.Table` or `~astropy.table.QTable`
     path : path-like
         Ending in ``.ecsv``, ``.fits``, ``.vot``, ``.xml``, ``.parquet``, ``.csv`` or ``.tsv``,
-        and then perhaps ``.gz``. CSV and TSV have no place for units, descriptions or ``meta``.
+        and then, except for parquet, perhaps ``.gz``.
+        CSV and TSV have no place for units, descriptions or ``meta``.
     overwrite : bool, optional
     """
     kind = output_format(path)
     check_output(path, overwrite)
-    with atomic_path(path) as temporary, _open(temporary) as stream, quiet_astropy():
+    with atomic_path(path) as temporary, quiet_astropy():
         try:
-            _WRITERS[kind](_plain(table), stream)
+            if kind == "parquet":
+                _write_parquet(_plain(table), temporary)
+            else:
+                with _open(temporary) as stream:
+                    _WRITERS[kind](_plain(table), stream)
         except (TypeError, ValueError, NotImplementedError) as error:
             raise InputError(f"{path}: the table cannot be written as {kind}: {error}") from error
 
@@ -148,15 +153,15 @@ def _write_votable(table: Table, stream: IO[bytes]) -> None:
     stream.write(buffer.getbuffer())
 
 
-def _write_parquet(table: Table, stream: IO[bytes]) -> None:
+def _write_parquet(table: Table, path: Path) -> None:
     _fill_gaps(table)
     table.meta = json.loads(meta_to_json(table.meta))
     if all(getattr(column, "dtype", "") != np.dtype(object) for column in table.columns.values()):
-        table.write(stream, format="parquet")
+        table.write(path, format="parquet")
     else:
         import pyarrow.parquet as pq
 
-        pq.write_table(to_arrow(table), stream)
+        pq.write_table(to_arrow(table), path)
 
 
 def _write_rows(table: Table, stream: IO[bytes], delimiter: str, is_csv: bool) -> None:
@@ -199,7 +204,6 @@ def _write_ecsv(table: Table, stream: IO[bytes]) -> None:
 _WRITERS = {
     "fits": _write_fits,
     "votable": _write_votable,
-    "parquet": _write_parquet,
     "ecsv": _write_ecsv,
     "csv": lambda table, stream: _write_rows(table, stream, ",", is_csv=True),
     "tsv": lambda table, stream: _write_rows(table, stream, "\t", is_csv=True),
