@@ -22,7 +22,7 @@ from .source import Source
 
 FORMAT_VERSION = 1
 _KEY = b"gaiaspec_spectra"
-_GROUP_STARS = 500
+_GROUP_STARS = 250
 
 
 def write_compact(batches: Iterable[SpectrumBatch], path: Path) -> None:
@@ -59,7 +59,7 @@ def compact_header(source: Source) -> dict[str, Any] | None:
 
 
 def iter_compact(
-    source: Source, header: dict[str, Any], product: str | None
+    source: Source, header: dict[str, Any], product: str | None, stars: int
 ) -> Iterator[SpectrumBatch]:
     """The stars of a compact file. The arrays are Arrow's own, and read-only."""
     if header["version"] > FORMAT_VERSION:
@@ -70,8 +70,8 @@ def iter_compact(
     wavelength = in_nanometres(np.array(header["wavelength_nm"]), "nm")
     check_product(wavelength, product)
     unit = u.Unit(header["unit"])
-    with open_parquet(source) as file:
-        for batch in file.iter_batches(_GROUP_STARS, use_threads=False):
+    with open_parquet(source, buffer_size=0) as file:
+        for batch in file.iter_batches(stars, use_threads=False):
             flux, error = (
                 to_numpy(batch[name])[0].reshape(len(batch), wavelength.size)
                 for name in ("flux", "flux_error")

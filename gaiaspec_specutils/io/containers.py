@@ -116,12 +116,15 @@ def as_text(column: Any) -> Any:
     return type(column)(text, **details)
 
 
-def open_parquet(source: Source) -> "pq.ParquetFile":
+def open_parquet(source: Source, buffer_size: int = 2**20) -> "pq.ParquetFile":
     """A parquet file, set to be read a piece at a time and to check its checksums."""
     import pyarrow.parquet as pq
 
     return pq.ParquetFile(
-        source.seekable(), pre_buffer=False, buffer_size=2**20, page_checksum_verification=True
+        source.seekable(),
+        pre_buffer=False,
+        buffer_size=buffer_size,
+        page_checksum_verification=True,
     )
 
 

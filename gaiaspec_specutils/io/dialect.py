@@ -50,7 +50,7 @@ class Dialect:
 def read_dialect(stream: IO[bytes]) -> Dialect:
     """Read the top of a text table, leaving the stream at the start of a line."""
     raw, content = _read_top(stream)
-    top = [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in raw]
+    top = [line.decode(errors="replace").lstrip("\ufeff").rstrip("\r\n") for line in raw]
     if not content:
         raise InputError("the file holds no table, only blank lines and comments")
     if "%ECSV" in next(line for line in top if line.strip()):
@@ -72,7 +72,7 @@ def read_dialect(stream: IO[bytes]) -> Dialect:
         start = content[header] + 1 + first
     else:
         start = content[first]
-    sample = [_split(top[index], delimiter) for index in content if index >= start][:5]
+    sample = [_split(top[index], delimiter) for index in content if start <= index < start + 5]
     unique = _unique_names(names or [""] * width)
     return Dialect(
         delimiter,
@@ -97,8 +97,8 @@ def _read_top(stream: IO[bytes]) -> tuple[list[bytes], list[int]]:
     """The first lines, and which of them are neither blank nor comments."""
     raw: list[bytes] = []
     content: list[int] = []
-    size = 0
-    while len(content) < (_SAMPLE_LINES if size < _SAMPLE_BYTES else 4):
+    size = numbered = 0  # a few lines in a row that start with a digit are surely data
+    while numbered < 5 and len(content) < (_SAMPLE_LINES if size < _SAMPLE_BYTES else 4):
         if not (text := read_line(stream)):
             break
         size += len(text)
@@ -108,6 +108,7 @@ def _read_top(stream: IO[bytes]) -> tuple[list[bytes], list[int]]:
             bare = line.lstrip(b'\xef\xbb\xbf \t\r\n,;"')
             if bare and not bare.startswith(b"#") and len(content) < _SAMPLE_LINES:
                 content.append(len(raw))
+                numbered = numbered + 1 if bare[:1].isdigit() else 0
             if bare or not content or len(raw) < 10 * limits.MAX_COLUMNS:
                 raw.append(line)
     return raw, content
@@ -133,7 +134,7 @@ def _split(line: str, delimiter: str) -> list[str]:
         line = _QUOTED.sub(lambda match: match[0] if len(match[0]) < 1000 else '"..."', line)
         line = line if delimiter else line.replace("\t", " ").strip()
         cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _is_value(cell: str) -> bool:
@@ -173,8 +174,9 @@ def _find_header(lines: list[str], delimiter: str, width: int) -> tuple[int | No
         cells = _split(line, delimiter)
         if len(cells) != width or _RULE.fullmatch(line):
             continue
-        known = sum(name_key(cell) in _KNOWN_NAMES for cell in cells)
-        if any(map(_is_value, cells)) and (merits or not known):
+        has_values = any(map(_is_value, cells))
+        known = 0 if has_values and merits else sum(name_key(c) in _KNOWN_NAMES for c in cells)
+        if has_values and not known:
             break
         merits[index] = (known, len(set(cells) - {""}), index if width == 1 else -index)
     else:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _BLANKS = ("", "--", "null", "none", "nan", "<na>")
 _ADVICE = "Go back to the original, and keep the ids as 64-bit integers or as text"
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """A column name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name.lower())

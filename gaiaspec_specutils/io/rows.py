@@ -80,7 +80,8 @@ def _text_rows(source: Source) -> Iterator[Rows]:
         source_id = _header_id((dialect.ecsv or {}).get("meta", {}))
         keys = {name_key(name) for name in dialect.names}
         from_archive = "solutionid" in keys or "eflux" in keys or source_id is not None
-        for block in read_blocks(stream, dialect, min(BLOCK_BYTES, 20 * source.size)):
+        size = BLOCK_BYTES if source.gzipped else min(BLOCK_BYTES, source.size)
+        for block in read_blocks(stream, dialect, size):
             table = parse_block(block, dialect, types, list(types))
             if "wavelength" not in roles and not (b"[" in block or b"(" in block):
                 _check_holds_no_scalars(table[roles["flux"]], dialect.names)

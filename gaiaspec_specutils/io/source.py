@@ -1,11 +1,10 @@
 """The bytes of one input: on disk or in memory, gzipped or not, within the size limits."""
 
-import gzip
 import io
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -21,22 +20,24 @@ _BOM = b"\xef\xbb\xbf"
 _SIGNATURES = {b"PK\3\4": "zip", b"PK\5\6": "zip", b"PAR1": "parquet", b"SIMPLE  =": "fits"}
 
 
-class _Capped(io.RawIOBase):
-    """A stream that refuses to give more than ``limit`` bytes."""
+class _Gunzipped(io.RawIOBase):
+    """A decompressing stream that refuses to give more than ``limit`` bytes."""
 
-    def __init__(self, stream: IO[bytes] | io.BufferedIOBase, limit: int) -> None:
-        self._stream, self._limit, self._count = stream, limit, 0
+    def __init__(self, stored: IO[bytes], limit: int) -> None:
+        import pyarrow as pa
+
+        self._stream = pa.CompressedInputStream(stored, "gzip")  # quicker than the gzip module
+        self._limit, self._count = limit, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        self._count += len(data)
+        size: int = self._stream.readinto(buffer)
+        self._count += size
         if self._count > self._limit:
             raise InputError(f"it decompresses to more than its limit of {self._limit:,} bytes")
-        buffer[: len(data)] = data
-        return len(data)
+        return size
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,9 @@ class Source:
         """The content as a stream, decompressed."""
         if self.size > limits.MAX_STREAM_BYTES:
             raise InputError(f"it is larger than the limit of {limits.MAX_STREAM_BYTES:,} bytes")
-        with ExitStack() as stack:
-            stream = stack.enter_context(self.open_stored())
-            if self.gzipped:
-                inflated = stack.enter_context(gzip.GzipFile(fileobj=stream))
-                stream = io.BufferedReader(_Capped(inflated, limits.expansion_limit(self.size)))
-            yield stream
+        with self.open_stored() as stream:
+            limit = limits.expansion_limit(self.size)
+            yield io.BufferedReader(_Gunzipped(stream, limit), 2**16) if self.gzipped else stream
 
     @cached_property
     def kind(self) -> str:

@@ -1,8 +1,11 @@
 """Reading and writing files of spectra."""
 
+import os
 import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +20,14 @@ from .convert import each_batch
 from .grids import join_runs, stack_batches
 from .layouts import BANDS, NotSpectrumError
 from .paths import PathLike, atomic_path, check_output, expand_paths, output_format
-from .source import Source, named_errors
+from .source import Source, named_errors, quiet_astropy
 from .spectrum import GaiaSpectrum, to_spectrum
 from .table_writer import write_table
 from .tables import check_chunk_size
+
+#: Arrow parses without holding the interpreter, for about half of the time that a file takes.
+_THREADS = 3
+_CHUNK_STARS = 1000
 
 
 def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> GaiaSpectrum:
@@ -39,20 +46,30 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
         Of shape (stars, pixels), in the order of the files. Spectra that cover different parts
         of one grid are padded with masked pixels.
     """
+    inputs = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
+    files = [(path, item) for item in inputs for path in expand_paths(item)]
+    with quiet_astropy(), ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
+        found = list(pool.map(partial(_read_file, product=product), files))
     batches: list[SpectrumBatch] = []
     names: list[str] = []
-    for item in [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths:
-        for path in expand_paths(item):
-            try:
-                found = list(source_batches(Source.from_path(path), product))
-            except NotSpectrumError as error:
-                if not Path(item).expanduser().is_dir():
-                    raise
-                warnings.warn(f"passed over {error}", GaiaSpecWarning, stacklevel=2)
-            else:
-                batches += found
-                names += [str(path)] * len(found)
+    for (path, _), result in zip(files, found, strict=True):
+        if isinstance(result, NotSpectrumError):
+            warnings.warn(f"passed over {result}", GaiaSpecWarning, stacklevel=2)
+        else:
+            batches += result
+            names += [str(path)] * len(result)
     return to_spectrum(writable(stack_batches(batches, names)))
+
+
+def _read_file(file: tuple[Path, PathLike], product: str) -> list[SpectrumBatch] | NotSpectrumError:
+    """The spectra of a file, given with the input that named it."""
+    path, item = file
+    try:
+        return list(source_batches(Source.from_path(path), product))
+    except NotSpectrumError as error:
+        if Path(item).expanduser().is_dir():
+            return error
+        raise
 
 
 def writable(batch: SpectrumBatch) -> SpectrumBatch:
@@ -62,14 +79,14 @@ def writable(batch: SpectrumBatch) -> SpectrumBatch:
 
 
 def iter_spectra(
-    path: PathLike, chunk_size: int = 1000, product: str = "rvs"
+    path: PathLike, chunk_size: int = _CHUNK_STARS, product: str = "rvs"
 ) -> Iterator[SpectrumBatch]:
     """Read one file or zip of any size, in batches of at most ``chunk_size`` stars.
 
     A new batch also starts where the grid changes. The arrays may be read-only.
     """
     check_chunk_size(chunk_size)
-    yield from join_runs(source_batches(Source.from_path(path), product), chunk_size)
+    yield from join_runs(source_batches(Source.from_path(path), product, chunk_size), chunk_size)
 
 
 def parse_spectra(content: bytes, name: str, product: str = "rvs") -> list[SpectrumBatch]:
@@ -77,36 +94,44 @@ def parse_spectra(content: bytes, name: str, product: str = "rvs") -> list[Spect
     return list(join_runs(source_batches(Source.from_bytes(content, name), product)))
 
 
-def source_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
-    """The spectra of one product in a file or zip, with every failure named after it."""
+def source_batches(
+    source: Source, product: str, stars: int = _CHUNK_STARS
+) -> Iterator[SpectrumBatch]:
+    """The spectra of one product in a file or zip, with every failure named after it.
+
+    ``stars`` is the size of batch that is wanted, for formats that can give any size.
+    """
     if product not in BANDS:
         raise InputError(f"product must be 'rvs' or 'xp', not {product!r}")
     with named_errors(source.name):
-        read = _zip_batches if source.kind == "zip" else _file_batches
-        yield from read(source, product)
+        if source.kind == "zip":
+            yield from _zip_batches(source, product)
+        else:
+            yield from _file_batches(source, product, stars=stars)
 
 
-def _file_batches(source: Source, product: str, sample: bool = True) -> Iterator[SpectrumBatch]:
+def _file_batches(
+    source: Source, product: str, sample: bool = True, stars: int = _CHUNK_STARS
+) -> Iterator[SpectrumBatch]:
     from .compact import compact_header, iter_compact
     from .rows import ContinuousXPError, iter_rows
 
     header = compact_header(source)
-    stars = 0
+    if header:
+        batches = iter_compact(source, header, product, stars)
+    else:
+        batches = assemble(iter_rows(source), product)
     try:
-        for batch in (
-            iter_compact(source, header, product)
-            if header
-            else assemble(iter_rows(source), product)
-        ):
-            stars += len(batch)
-            yield batch
+        first = next(batches, None)
     except ContinuousXPError:
         if product != "xp" or not sample:
             raise
-        yield sample_continuous(source)
-        return
-    if not stars:
+        first = sample_continuous(source)
+    if first is None:
         raise InputError("it has a header but no spectra; it may be cut off")
+    yield first
+    del first
+    yield from batches
 
 
 def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
