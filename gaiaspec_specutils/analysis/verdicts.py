@@ -14,7 +14,7 @@ DEFAULT_THRESHOLDS = {
     # Flag `low_snr` below this.
     "min_snr": 25.0,
     # Flag `poor_fit` above this chi-square per degree of freedom.
-    "max_reduced_chi2": 2.5,
+    "max_reduced_chi2": 3.0,
     # Flag `outside_model` if leaving the domain would gain more chi-square than this,
     "max_pressure": 25.0,
     # or if the fit lies more than this many dex below the density limit.

@@ -13,6 +13,10 @@ from .settings import FitSettings
 MIN_COVERAGE = 0.3
 #: Coarser sampling than this, in nm, cannot show the lines.
 MAX_STEP = 0.15
+#: RVS errors come from the scatter of a few transits, and are noisy themselves: weighting by them
+#: loses precision and inflates chi-square. Variances are therefore averaged over about this many
+#: nm, except in bins whose variance is this many times the star's typical one.
+SMOOTHING, OUTSTANDING = 1.0, 4.0
 
 
 @dataclass
@@ -66,6 +70,12 @@ class Binning:
         #: What the binned variance would be multiplied by if the pixels were independent.
         self.independent_scale = 1 / (self.size * self._variance_factor)
 
+        self._tents = None
+        if settings.noise != "independent":
+            position = (self.wavelength - self.wavelength[0]) / SMOOTHING
+            distance = np.abs(position[:, None] - np.arange(position[-1] + 1))
+            self._tents = np.maximum(1 - distance, 0).astype(np.float32)
+
     def __len__(self) -> int:
         return len(self.wavelength)
 
@@ -97,8 +107,19 @@ class Binning:
             level = (level / scale[:, None]).astype(np.float32)
             noise = (noise / scale[:, None]).astype(np.float32)
             variance = np.square(noise, out=noise)
-            variance *= self._variance_factor
+            variance *= np.float32(self._variance_factor)
+            self._smooth(variance)
         return BinnedSpectra(level, variance, scale, snr, np.full(len(flux), self._correlation))
+
+    def _smooth(self, variance: np.ndarray) -> None:
+        if self._tents is None:
+            return
+        precision = 1 / variance
+        typical = np.count_nonzero(precision > 0, axis=1) / precision.sum(axis=1)
+        ordinary = variance < (OUTSTANDING * typical[:, None]).astype(np.float32)
+        sums = np.where(ordinary, variance, 0) @ self._tents
+        means = sums / np.maximum(ordinary.astype(np.float32) @ self._tents, 1e-20)
+        np.copyto(variance, means @ self._tents.T, where=ordinary)
 
     def _scale(self, level: np.ndarray, good: np.ndarray) -> np.ndarray:
         """The mean of each star, or NaN if it is too sparse, not positive, or featureless."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .rows import Rows
-from .solver import Box, Minimum, predicted_gain, stiffened, sweep
+from .solver import ROUNDING, Box, Minimum, predicted_gain, stiffened, sweep
 
 
 @dataclass
@@ -48,7 +48,8 @@ class Estimates(Rows):
         terms = gram.shape[1] - 1 - inflation.shape[1]
         # The width of the box keeps finite the error of a label that the data do not constrain.
         width = np.maximum(box.upper - box.lower, 1e-6)
-        swept = sweep(stiffened(gram, np.broadcast_to(width**-2, found.parameters.shape)))
+        rounding = ROUNDING * np.einsum("nii->ni", gram)[:, :-1]
+        swept = sweep(stiffened(gram, width**-2 + rounding))
         inverse = np.ascontiguousarray(-swept[terms:-1, :-1].transpose(2, 0, 1))
         root = np.sqrt(inflation)
         factor = root[:, :, None] * root[:, None, :]

@@ -62,6 +62,9 @@ class GridFitter:
             doppler_tabulator(model.wavelength, self.basis, pixels, self.bins.mean)
         )
         self.forward = SingleStar(model.surface, self.templates, model.domain)
+        self._degree = self.settings.continuum_degree
+        if self._degree is not None and resolving_power is not None:
+            self._degree = max(self._degree, self.settings.other_continuum_degree)
         self.continuum = self.bins.mean(self.legendre(pixels)).astype(np.float32)
 
         scatter = [np.interp(pixels, model.wavelength, each) for each in model.scatter]
@@ -77,11 +80,11 @@ class GridFitter:
 
     def legendre(self, wavelength: np.ndarray) -> np.ndarray:
         """The continuum's terms at any wavelengths, (terms, pixels)."""
-        if self.settings.continuum_degree is None:
+        if self._degree is None:
             return np.zeros((0, len(wavelength)))
         first, last = self.bins.pixel_wavelength[[0, -1]]
         position = (2 * wavelength - first - last) / (last - first)
-        return np.polynomial.legendre.legvander(position, self.settings.continuum_degree).T
+        return np.polynomial.legendre.legvander(position, self._degree).T
 
     def __call__(self, binned: BinnedSpectra) -> tuple[Observations, Estimates]:
         """Fit stars that all have usable data."""

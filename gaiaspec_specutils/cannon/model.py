@@ -7,7 +7,7 @@ import numpy as np
 
 from ..exceptions import InputError
 from .density import Density
-from .profile import RVS_RESOLVING_POWER, Profile, convolve, frequencies
+from .profile import RVS_RESOLVING_POWER, Profile
 from .scaling import Scaling
 from .settings import FitSettings
 from .surface import Surface
@@ -79,9 +79,7 @@ class SpectralModel:
             profile = Profile(resolving_power)
         else:
             profile = self._degrading_profile(resolving_power)
-        if profile is None:
-            return self.basis
-        return convolve(self.basis, profile.transfer(frequencies(self.wavelength)))
+        return self.basis if profile is None else profile(self.wavelength, self.basis)
 
     def blend(self, per_regime: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
         """Interpolate something that each regime has, such as ``floor``, to given points."""

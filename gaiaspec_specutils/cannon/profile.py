@@ -11,24 +11,33 @@ _FWHM_PER_SIGMA = 2 * np.sqrt(2 * np.log(2))
 
 @dataclass(frozen=True)
 class Profile:
-    """A line-spread function: a Gaussian core, and Gaussian wings.
+    """A line-spread function: a Gaussian core with Lorentzian wings, as diffraction gives.
 
     Attributes
     ----------
     resolving_power
         Of the core.
     wings
-        For each wing, its share of the light and its standard deviation in km/s.
+        The half width of the Lorentzian, in km/s.
+    ripple
+        Pairs of wavelength and relative response: what the instrument's own normalisation leaves.
     """
 
     resolving_power: float
-    wings: tuple[tuple[float, float], ...] = ()
+    wings: float = 0.0
+    ripple: tuple[tuple[float, float], ...] = ()
+
+    def __call__(self, wavelength: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+        """Spectra as the instrument records them."""
+        smoothed = convolve(spectra, self.transfer(frequencies(wavelength)))
+        if not self.ripple:
+            return smoothed
+        return smoothed * np.interp(wavelength, *np.transpose(self.ripple))
 
     def transfer(self, frequency: np.ndarray) -> np.ndarray:
         """The Fourier transform, at angular frequencies per km/s."""
         core = LIGHT_SPEED / self.resolving_power / _FWHM_PER_SIGMA
-        parts = [(1 - sum(share for share, _ in self.wings), core), *self.wings]
-        return np.sum([share * np.exp(-((frequency * s) ** 2) / 2) for share, s in parts], axis=0)
+        return np.exp(-((frequency * core) ** 2) / 2 - frequency * self.wings)
 
 
 def velocity_step(wavelength: np.ndarray) -> float:

@@ -23,6 +23,9 @@ class FitSettings:
         Pixels are averaged into bins of about this many nm. 0 keeps every pixel.
     continuum_degree
         Of the Legendre polynomial that multiplies the model. None trusts the normalisation.
+    other_continuum_degree
+        The least degree for spectra from other instruments, whose orders, chips and earlier
+        normalisation leave ripples of a per cent or more.
     max_velocity
         The largest shift searched for, in km/s. 0 takes the spectrum as at rest.
     noise : {"auto", "rvs", "measured", "independent"}
@@ -40,6 +43,7 @@ class FitSettings:
     masked: tuple[tuple[float, float], ...] = CALCIUM_CORES
     bin_width: float = 0.04
     continuum_degree: int | None = 4
+    other_continuum_degree: int = 12
     max_velocity: float = 520.0
     noise: str = "auto"
     clip: float | None = 5.0

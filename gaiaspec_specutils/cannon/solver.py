@@ -14,6 +14,8 @@ import numpy as np
 #: entry per problem: first the Gram matrices, then anything to be kept from the best evaluation.
 Evaluate = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
+#: Stiffness that outweighs the rounding errors of a float32 Gram matrix, relative to its diagonal.
+ROUNDING = 1e-6
 _PIN = 1e8  # Stiffness that holds a parameter on a bound, relative to its own curvature.
 _FIRST_DAMPING = 4.0
 _LONGEST = 2.0  # The longest step, in units of the reach.
@@ -125,7 +127,7 @@ def _step(
     """The damped step that stays within the bounds, and the gain that it predicts."""
     curvature = np.einsum("nii->ni", gram)[:, :-1]
     fixed = box.lower == box.upper
-    stiffness = (damping[:, None] + 1e-3) / box.reach**2 + curvature * (1e-7 + _PIN * fixed)
+    stiffness = (damping[:, None] + 1e-3) / box.reach**2 + curvature * (ROUNDING + _PIN * fixed)
     step = sweep(stiffened(gram, stiffness))[:-1, -1].T.copy()
 
     room_below, room_above = box.lower - here, box.upper - here
