@@ -110,7 +110,7 @@ class Holdings:
         if len(files) <= bare:
             return b"".join(files)
         buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for source_id, content in zip(found, files, strict=True):
                 name = self.member_name.format(type=kind, id=source_id, format=file_format)
                 archive.writestr(name, content)

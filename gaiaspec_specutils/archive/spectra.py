@@ -11,12 +11,13 @@ from astropy import units as u
 from tqdm import tqdm
 
 from ..exceptions import ArchiveError, InputError, import_extra
-from ..io import GaiaSpectrum, SpectrumBatch, parse_spectra, to_spectrum
+from ..io import GaiaSpectrum, SpectrumBatch, to_spectrum
 from ..io.tables import check_chunk_size
 from . import cds, client
 from .batching import download_batches, name_some, progress_bar, warn_missing
 from .cache import SpectrumCache, StarSpectrum
 from .config import Release, get_release
+from .datalink import reply_spectra
 from .targets import Targets, resolve_targets
 from .transport import with_retries
 
@@ -136,7 +137,7 @@ def _datalink_product(key: str, title: str, release: Release) -> _Product:
 
     def download(ids: list[int]) -> list[SpectrumBatch]:
         reply = client.load_data(ids, release.retrieval_types[key], release)
-        return parse_spectra(reply, "the reply", key.partition("-")[0]) if reply else []
+        return reply_spectra(reply, key.partition("-")[0])
 
     return _Product(key, title, release, client.SERVICE, client.datalink_batch_size(), download)
 

@@ -3,7 +3,9 @@ import zipfile
 import numpy as np
 import pytest
 from archive_samples import IDS, A, B, C, level, sample_spectra
+from archive_standin_data import spectrum_file
 from astropy import units as u
+from astropy.io import fits
 
 from gaiaspec_specutils import ArchiveError, InputError, MissingDataWarning
 from gaiaspec_specutils.archive import fetch_rvs, fetch_xp, iter_rvs
@@ -118,7 +120,31 @@ def test_real_archive_files_arrive_unchanged(archive, real_data):
     for source_id, path in zip(ids, paths, strict=True):
         archive.add_file(source_id, path.read_bytes())
     for spectra in (fetch_rvs(ids), fetch_rvs(ids)):
-        np.testing.assert_array_equal(spectra.flux, read_spectra(paths).flux)
+        assert_same(spectra, read_spectra(paths))
+
+
+@pytest.mark.parametrize("odd_one", [None, 0, 2])
+@pytest.mark.parametrize("card", [("TSCAL2", 2.0), ("TTYPE2", "flux_error", "TTYPE3", "flux")])
+def test_a_zip_gives_what_its_members_give_as_files(archive, tmp_path, odd_one, card):
+    rng = np.random.default_rng(2)
+    paths = [tmp_path / f"{row}.fits" for row in range(3)]
+    for row, path in enumerate(paths):
+        values = rng.choice(np.float32([1, 0.5, 0.25, 0, -1, np.nan]), (2, 25))
+        content = spectrum_file(IDS[row], (np.linspace(850, 850.6, 25), *values), "fits")
+        path.write_bytes(content)
+        if row == odd_one:
+            header = fits.getheader(path, 1)
+            header.update(zip(card[::2], card[1::2], strict=True))
+            path.write_bytes(content[:2880] + header.tostring().encode() + content[5760:])
+        archive.add_file(IDS[row], path.read_bytes())
+    assert_same(fetch_rvs([A, B, C]), read_spectra(paths))
+
+
+def assert_same(spectra, expected):
+    np.testing.assert_array_equal(spectra.spectral_axis.value, expected.spectral_axis.value)
+    np.testing.assert_array_equal(spectra.flux.value, expected.flux.value)
+    np.testing.assert_array_equal(spectra.uncertainty.array, expected.uncertainty.array)
+    np.testing.assert_array_equal(spectra.mask, expected.mask)
 
 
 def test_real_continuous_xp_agrees_with_the_sampled_form(archive, real_data):
