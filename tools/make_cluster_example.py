@@ -70,7 +70,7 @@ def simulate(generator: np.random.Generator) -> Table:
         for suffix, step in (("", 0), ("_lower", -half), ("_upper", half)):
             table[f"{name}_gspphot{suffix}"] = np.ma.array(value + step, mask=unsolved)
     table["azero_gspphot"] = np.ma.array(solved_reddening / 0.433, mask=unsolved)
-    table["teff_true"] = teff
+    table["teff_true"] = teff + 70  # at a given colour, GSP-Phot runs cooler than spectroscopy
     for name in table.colnames[1:]:
         table[name] = table[name].data.round(1 if "teff" in name else 4)
     return table[generator.permutation(size)]

@@ -27,16 +27,16 @@ PRECISION = {125: 0.80, 250: 0.92}
 
 # A star counts for less the more tiers' features it has to borrow.
 _BORROWED_WEIGHTS = np.array([1.0, 0.3, 0.04, 0.04])
-_TREE_COUNTS = (20, 50, 120, 360)
-_WIDTH_COUNT = 50
+_TREE_COUNTS = (40, 160, 500)
+_WIDTH_COUNT = 80
 _INNER_FOLDS = 5
 _RIDGE = 400.0
-_OFFSET_RIDGES = (30.0, 0.02)  # on the smooth terms, which must take all they can, and the offsets
+_OFFSET_RIDGES = (30.0, 0.003)  # on the smooth terms, which must take all they can, and the offsets
 _COMMON = {"verbose": -1, "deterministic": True, "force_col_wise": True, "num_threads": 1}
 _SHIFT_TREES = {
     "objective": "huber",
     "alpha": 2.5,
-    "learning_rate": 0.07,
+    "learning_rate": 0.05,
     "num_leaves": MAX_LEAVES,
     "min_data_in_leaf": 15,
     "extra_trees": True,
@@ -44,7 +44,7 @@ _SHIFT_TREES = {
 }
 _WIDTH_TREES = {
     "objective": "gamma",
-    "learning_rate": 0.12,
+    "learning_rate": 0.075,
     "num_leaves": MAX_LEAVES,
     "min_data_in_leaf": 20,
     "extra_trees": True,
@@ -184,7 +184,7 @@ def _fit_tier(
         coefficients, trees = fit_shift(~held, _TREE_COUNTS[-1])
         for row, count in zip(shifts, _TREE_COUNTS, strict=True):
             row[held] = design[held] @ coefficients
-            row[held] += SHIFT_UNIT * trees.predict(codes[held], num_iteration=count)
+            row[held] += SHIFT_UNIT * np.asarray(trees.predict(codes[held], num_iteration=count))
     best = np.argmin(np.abs(target - shifts) @ (labels.weight * own))
     shift = shifts[best]
     miss, baseline = np.abs(target - shift), baseline_width(shift, features)
@@ -194,7 +194,7 @@ def _fit_tier(
         return _boost(codes[rows], ratio, weight[rows], _WIDTH_TREES, _WIDTH_COUNT, seed)
 
     for held in folds:
-        width[held] = fit_width(~held).predict(codes[held]) * baseline[held]
+        width[held] = baseline[held] * fit_width(~held).predict(codes[held])
     factor = float(
         np.quantile(miss / width, 0.6827, weights=labels.weight * own, method="inverted_cdf")
     )

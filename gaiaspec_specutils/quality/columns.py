@@ -236,8 +236,8 @@ def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
             read[name] = _read(table, found[name], name)
         values = read.get(name)
         for inputs, function in _DERIVATIONS.get(name, ()):
-            gaps = slice(None) if values is None else np.flatnonzero(np.isnan(values))
-            if (values is not None and not np.size(gaps)) or set(inputs) & set(path):
+            gaps: Any = slice(None) if values is None else np.flatnonzero(np.isnan(values))
+            if (values is not None and not gaps.size) or set(inputs) & set(path):
                 continue
             arrays = [resolve(other, (*path, name)) for other in inputs]
             known = [array[gaps] for array in arrays if array is not None]

@@ -166,7 +166,7 @@ def encode(features: Columns) -> np.ndarray:
 def _hats(values: np.ndarray, knots: tuple[float, ...]) -> list[np.ndarray]:
     """Piecewise-linear basis functions that sum to one, and are flat beyond the end knots."""
     ramps = [np.clip((values - a) / (b - a), 0, 1) for a, b in pairwise(knots)]
-    return [left - right for left, right in zip([1.0, *ramps], [*ramps, 0.0], strict=True)]
+    return [1 - ramps[0], *(left - right for left, right in pairwise(ramps)), ramps[-1]]
 
 
 def smooth_terms(features: Columns) -> list[tuple[str, np.ndarray]]:
@@ -180,7 +180,7 @@ def smooth_terms(features: Columns) -> list[tuple[str, np.ndarray]]:
     terms = {
         "temperature": [3 * hat for hat in _hats(theta, (0.55, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5))],
         "reddening": [excess * factor for factor in (*types, clear, giant, clear * giant)]
-        + [total, total * clear, clear],
+        + [total, 5 * total * clear, 3 * excess, clear],  # larger terms are penalised less
         "luminosity": [giant] + [dwarf_lift * hat for hat in types],
     }
     if "mh" in features:

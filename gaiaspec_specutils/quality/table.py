@@ -9,6 +9,7 @@ from astropy.table import Column, MaskedColumn, Table
 
 from .. import io
 from ..io.containers import as_text, holds_strings
+from ..io.ids import id_column
 from ..version import __version__
 from .columns import Columns, check_release, column_names, find_columns, gaia_columns
 from .domain import shown_bad
@@ -113,7 +114,10 @@ def _fetch_missing(table: Any, model: TeffQualityModel) -> list[Column]:
     """The archive's columns for the model's inputs that the table cannot supply."""
     check_release(table)
     have = set(gaia_columns(table[:0], model.estimator.columns))
-    if "teff_gspphot" not in find_columns(table):  # then "logg" and its like are not GSP-Phot's
+    found = find_columns(table).keys()
+    if "b" not in found and not found >= {"ra", "dec"}:  # an id gives only a rough latitude
+        have.discard("b")
+    if "teff_gspphot" not in found:  # then "logg" and its like are not GSP-Phot's
         have -= {name for name in have if "gspphot" in name}
     missing = [name for name in model.estimator.columns if name not in have]
     missing = ["phot_bp_rp_excess_factor" if name == "c_star" else name for name in missing]
@@ -122,6 +126,8 @@ def _fetch_missing(table: Any, model: TeffQualityModel) -> list[Column]:
         return []
     from .. import archive
 
+    if not isinstance(table, Table):
+        table = Table.from_pandas(table.filter([id_column(column_names(table))]))
     ids = io.table_source_ids(table)
     known = ~np.ma.getmaskarray(ids)
     rows = archive.fetch_sources(ids[known]) if known.any() else None

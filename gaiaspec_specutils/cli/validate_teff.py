@@ -1,0 +1,84 @@
+"""``gaiaspec validate teff``: score a temperature flag against reference catalogues."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..exceptions import InputError
+from .teff_options import add_catalogue_arguments, load_stars
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add_catalogue_arguments(parser)
+    subject = parser.add_mutually_exclusive_group()
+    subject.add_argument(
+        "--model",
+        type=Path,
+        action="append",
+        help="a model file in place of the bundled one; give it twice for both published files",
+    )
+    subject.add_argument(
+        "--cross-validate",
+        choices=("sky", "survey"),
+        help="score the default recipe, retrained with each part of the sky or survey held out",
+    )
+    parser.add_argument(
+        "--compare",
+        type=Path,
+        action="append",
+        metavar="MODEL",
+        help="another model to score on the same stars; may be repeated",
+    )
+    parser.add_argument("-o", "--output", type=Path, help="table of scores; by default, print")
+    parser.add_argument("--plot", type=Path, metavar="FIGURE", help="PNG, PDF or SVG to write")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    """Score the model, and write or print the table."""
+    from .. import io
+    from ..pipeline import teff_validation as validation
+    from ..quality.model import as_model
+
+    if options.output:
+        io.output_format(options.output)
+        io.check_output(options.output, options.overwrite)
+    if options.plot:
+        if options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise InputError(f"--plot must end in .png, .pdf or .svg, not {options.plot.name}")
+        io.check_output(options.plot, options.overwrite)
+    model = as_model(options.model)
+    others = {path.name: as_model(path) for path in options.compare or ()}
+    stars = load_stars(options)
+    if options.cross_validate:
+        name = "cross-validated"
+        verdicts = validation.CrossValidation(stars, options.cross_validate).verdicts(stars)
+    else:
+        count, stars = len(stars), validation.unseen_stars(model, stars)
+        print(f"  not in the model's training set: removes {count - len(stars)}", file=sys.stderr)
+        name, verdicts = model.provenance["name"], validation.apply_model(model, stars)
+    compared = {key: validation.apply_model(other, stars) for key, other in others.items()}
+    scores = validation.score_table(stars, {name: verdicts} | compared)
+    if options.output:
+        io.write_table(scores, options.output, overwrite=options.overwrite)
+    else:
+        scores.pprint_all()
+    if options.plot:
+        _write_figure(stars, verdicts, options.plot)
+    return 0
+
+
+def _write_figure(stars: Any, verdicts: Any, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from .. import io
+    from ..plotting.teff import plot_teff_validation
+    from ..quality.table import flag_columns
+
+    for column in flag_columns(verdicts.model, verdicts.prediction, verdicts.model.inputs(stars)):
+        stars[column.name] = column
+    figure = plot_teff_validation(stars, figure=Figure(figsize=(15, 7.5), layout="constrained"))
+    with io.atomic_path(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=130)
