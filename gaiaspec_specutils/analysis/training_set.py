@@ -1,0 +1,150 @@
+"""Spectra and a user's table of labels, checked and matched star by star."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import GaiaSpecWarning, InputError, MissingDataWarning
+from ..io import SpectrumBatch, stack_batches, to_batches
+from ..io.ids import id_column, name_key, stored_source_ids, unknown_ids
+from .inputs import column_names, label_columns, plain_values
+
+STANDARD_LABELS = ("teff", "logg", "fe_h", "alpha_fe", "vbroad")
+_LABEL = re.compile(
+    r"t_?eff|log[_ ]?g|v_?(broad|sin_?i|mic|mac|micro|macro)|feh|mh|alpha(fe)?|(log_?)?(age|mass)"
+    r"|\[?(alpha|[a-z]{1,2})[_/](fe|h|m)\]?"
+)
+#: Columns that every fit has, which no label may be named after.
+_RESERVED = ("source_id", "velocity", "snr", "chi2", "dof", "log_density", "reliable", "flags")
+_NOT_LABEL = re.compile(
+    r"(e|err|flag|snr|chi2|ew|phot|parallax|pm|ruwe|delta)(_.*)?|.*_(error|err|stat|flag|id)"
+    r"|id|ra|dec|l|b|pmra|pmdec|bp_rp|rv|radial_velocity|rvs_.*|" + "|".join(_RESERVED)
+)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Spectra on one grid, with a row of labels for each.
+
+    Attributes
+    ----------
+    values, errors : (stars, labels)
+        ``values`` is NaN for a spectrum that the table lacks. Errors not given are zero.
+    """
+
+    batch: SpectrumBatch
+    names: tuple[str, ...]
+    values: np.ndarray
+    errors: np.ndarray
+
+    @classmethod
+    def of(cls, spectra: Any, labels: Any, names: Sequence[str] | None = None) -> "TrainingSet":
+        """Match by source id if both sides have ids, and otherwise by position."""
+        batch = stack_batches(to_batches(spectra))
+        chosen = choose_labels(labels, names)
+        values, _ = label_columns(labels, chosen)
+        row = match_rows(batch.source_id, table_ids(labels, len(values)))
+        found = row >= 0
+        _check_finite(values, row[found], chosen)
+        if not found.all():
+            message = (
+                f"{np.sum(~found)} of {len(row)} spectra have no labels, and are not trained on"
+            )
+            warnings.warn(message, MissingDataWarning, stacklevel=4)
+        errors = label_errors(labels, chosen, len(values))
+        return cls(batch, chosen, np.where(found[:, None], values[row], np.nan), errors[row])
+
+
+def choose_labels(table: Any, names: Sequence[str] | None = None) -> tuple[str, ...]:
+    """The names asked for, or else the columns that are named as stellar labels are.
+
+    In a table without any such name, every column of floats counts, but for errors and the like.
+    """
+    if names is not None:
+        return _checked_names((names,) if isinstance(names, str) else tuple(names))
+    columns = {name: str(name).strip().lower() for name in column_names(table)}
+    if not columns:
+        return STANDARD_LABELS
+    possible = [name for name, key in columns.items() if not _NOT_LABEL.fullmatch(key)]
+    known = [name for name in possible if _LABEL.fullmatch(columns[name])]
+    others = [n for n in possible if n not in known and np.asarray(table[n]).dtype.kind == "f"]
+    if known and others:
+        warnings.warn(
+            f"the labels are taken to be {', '.join(known)}, without {', '.join(others[:8])}"
+            f"{', ...' * (len(others) > 8)}; name the labels to choose otherwise",
+            GaiaSpecWarning,
+            stacklevel=5,
+        )
+    return _checked_names(tuple(known or others))
+
+
+def _checked_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names:
+        raise InputError("there are no labels: the table needs columns such as teff and logg")
+    for name in names:
+        if not isinstance(name, str) or name in _RESERVED or name.endswith(("_error", "_stat")):
+            raise InputError(f"{name!r} cannot name a label: fits have a column of that kind")
+        if names.count(name) > 1:
+            raise InputError(f"the label {name} is named twice")
+    return tuple(map(str, names))
+
+
+def label_errors(table: Any, names: Sequence[str], count: int) -> np.ndarray:
+    """The labels' errors, from ``<label>_error``, ``<label>_err`` or ``e_<label>``; else zero."""
+    columns = {name_key(str(name)): name for name in column_names(table)}
+    errors = np.zeros((count, len(names)))
+    for i, name in enumerate(names):
+        keys = (name_key(form) for form in (f"{name}_error", f"{name}_err", f"e_{name}"))
+        if column := next((columns[key] for key in keys if key in columns), None):
+            errors[:, i] = plain_values(table[column], f"{name}_error")
+    return np.where((errors > 0) & (errors < np.inf), errors, 0.0)
+
+
+def table_ids(table: Any, count: int) -> np.ma.MaskedArray:
+    """A table's source ids, all masked if it has none."""
+    name = id_column(column_names(table))
+    return unknown_ids(count) if name is None else stored_source_ids(table[name])
+
+
+def match_rows(spectrum_ids: np.ma.MaskedArray, ids: np.ma.MaskedArray) -> np.ndarray:
+    """The table's row for each spectrum, or -1."""
+    _check_unique(spectrum_ids.compressed(), "spectra")
+    if not (spectrum_ids.count() and ids.count()):
+        _check_unique(ids.compressed(), "labels")
+        if len(ids) != len(spectrum_ids):
+            raise InputError(
+                f"there are {len(spectrum_ids)} spectra and {len(ids)} rows of labels; without "
+                "source ids on both sides they are matched by position, and must be as many"
+            )
+        return np.arange(len(ids))
+    rows = np.flatnonzero(np.isin(ids.filled(-1), spectrum_ids.compressed()))
+    if not len(rows):
+        raise InputError(
+            f"no source id is in both the spectra (such as {spectrum_ids.compressed()[0]}) and "
+            f"the labels (such as {ids.compressed()[0]})"
+        )
+    _check_unique(ids.data[rows], "labels")
+    place = dict(zip(ids.data[rows].tolist(), rows.tolist(), strict=True))
+    return np.array([place.get(each, -1) for each in spectrum_ids.filled(-1).tolist()])
+
+
+def _check_unique(ids: np.ndarray, where: str) -> None:
+    distinct, counts = np.unique(ids, return_counts=True)
+    if len(repeated := distinct[counts > 1]):
+        raise InputError(
+            f"the {where} have duplicate source ids ({len(repeated)}, such as {repeated[0]}); "
+            "keep one entry for each star"
+        )
+
+
+def _check_finite(values: np.ndarray, rows: np.ndarray, names: Sequence[str]) -> None:
+    for name, column in zip(names, values.T, strict=True):
+        if len(bad := rows[~np.isfinite(column[rows])]):
+            raise InputError(
+                f"the label {name} is NaN, infinite or masked for {len(bad)} of {len(rows)} "
+                f"stars, first in row {bad.min()}; drop those stars, or that label"
+            )
