@@ -3,7 +3,7 @@
 import gzip
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sized
 from functools import partial
 from pathlib import Path
 
@@ -67,9 +67,8 @@ def catalogue(rows: int) -> Table:
     return table
 
 
-def drain(function: object, *arguments: object) -> int:
-    assert callable(function)
-    return sum(map(len, function(*arguments)))
+def drain(read: Callable[[Path], Iterator[Sized]], path: Path) -> int:
+    return sum(map(len, read(path)))
 
 
 def read_each(paths: list[Path]) -> list[Table]:

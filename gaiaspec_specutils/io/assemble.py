@@ -25,7 +25,7 @@ from .layouts import (
 )
 
 
-def assemble(pieces: Iterable[Rows], product: str | None) -> Iterator[SpectrumBatch]:
+def assemble(pieces: Iterable[Rows], product: str) -> Iterator[SpectrumBatch]:
     """The stars in a file's rows, in the order in which they first appear."""
     filled = (rows for rows in pieces if len(rows.arrays["flux"]))
     first = next(filled, None)
@@ -40,7 +40,7 @@ def assemble(pieces: Iterable[Rows], product: str | None) -> Iterator[SpectrumBa
         raise NotSpectrumError("this is not a spectrum: it has a flux but no wavelength column")
 
 
-def _row_per_star(rows: Rows, product: str | None) -> Iterator[SpectrumBatch]:
+def _row_per_star(rows: Rows, product: str) -> Iterator[SpectrumBatch]:
     arrays = rows.arrays
     shape = arrays["flux"].shape
     if any(a.shape != shape for role, a in arrays.items() if role not in ("id", "index")):
@@ -72,7 +72,7 @@ def _run_starts(keys: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1])
 
 
-def _row_per_pixel(pieces: Iterator[Rows], product: str | None) -> Iterator[SpectrumBatch]:
+def _row_per_pixel(pieces: Iterator[Rows], product: str) -> Iterator[SpectrumBatch]:
     """Hold back the last star of each piece, since it may go on in the next."""
     held, interleaved, alone = [next(pieces)], False, True
     for rows in pieces:
@@ -102,6 +102,11 @@ def _row_per_pixel(pieces: Iterator[Rows], product: str | None) -> Iterator[Spec
 def _joined(pieces: list[Rows]) -> Rows:
     if len(pieces) == 1:
         return pieces[0]
+    if any(
+        piece.units != pieces[0].units or piece.arrays.keys() != pieces[0].arrays.keys()
+        for piece in pieces
+    ):
+        raise InputError("its tables of spectra differ in their columns or units")
     arrays = {}
     for role in pieces[0].arrays:
         join = np.ma.concatenate if role in ("id", "index") else np.concatenate
@@ -109,7 +114,7 @@ def _joined(pieces: list[Rows]) -> Rows:
     return replace(pieces[-1], arrays=arrays)
 
 
-def _stars(rows: Rows, product: str | None) -> Iterator[SpectrumBatch]:
+def _stars(rows: Rows, product: str) -> Iterator[SpectrumBatch]:
     keys = _star_keys(rows)
     starts = _run_starts(keys)
     if len(starts) > 1 and len(np.unique(keys[starts])) < len(starts):
@@ -132,11 +137,12 @@ def _check_complete(wavelength: np.ndarray, slack: float) -> None:
         if wavelength[0] == low and low < wavelength[-1] < high - slack:
             raise InputError(
                 f"the file is cut off: its last spectrum stops at {wavelength[-1]:g} nm, short "
-                f"of {high:g} nm"
+                f"of {high:g} nm. If that is meant, save it with only the source_id, wavelength, "
+                "flux and flux_error columns, and end it with a line break"
             )
 
 
-def _batch(rows: Rows, wavelength: np.ndarray, product: str | None) -> SpectrumBatch:
+def _batch(rows: Rows, wavelength: np.ndarray, product: str) -> SpectrumBatch:
     """Rows of one star each, on one grid, as a batch."""
     order: slice | np.ndarray = slice(None)
     if not (wavelength[1:] > wavelength[:-1]).all():
@@ -149,19 +155,14 @@ def _batch(rows: Rows, wavelength: np.ndarray, product: str | None) -> SpectrumB
             )
     check_product(wavelength, product)
     flux, error, unit = _flux_and_error(rows)
+    flux, error = flux[:, order], error[:, order]
     if is_xp_grid(wavelength) and unit in (u.one, XP_UNIT):
         unit = XP_UNIT
     elif product == "xp":
-        scale = unit.to(XP_UNIT, np.ones_like(flux[0]), u.spectral_density(wavelength * u.nm))
-        scale = scale[np.argsort(np.arange(wavelength.size)[order])]
+        scale = unit.to(XP_UNIT, np.ones(wavelength.size), u.spectral_density(wavelength * u.nm))
         flux, error, unit = flux * scale, error * scale, XP_UNIT
-    if "id" in rows.arrays:
-        ids = stored_source_ids(rows.arrays["id"])
-    elif rows.source_id is not None and len(flux) == 1:
-        ids = stored_source_ids(rows.source_id)
-    else:
-        ids = unknown_ids(len(flux))
-    return SpectrumBatch(wavelength, flux[:, order], error[:, order], ids, unit=unit)
+    ids = stored_source_ids(rows.arrays["id"]) if "id" in rows.arrays else unknown_ids(len(flux))
+    return SpectrumBatch(wavelength, flux, error, ids, unit=unit)
 
 
 def _known_unit(text: str | None) -> u.UnitBase:

@@ -74,21 +74,23 @@ def _parse_in_place(cells: pa.Array) -> np.ndarray | None:
     if cells.null_count or cells.type != pa.string():
         return None
     bounds = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
-    text = np.frombuffer(cells.buffers()[2], np.uint8, bounds[-1]).copy()
-    is_start = text == ord(",")
-    if is_start[bounds[:-1]].any() or is_start[bounds[1:] - 1].any():
+    original = np.frombuffer(cells.buffers()[2], np.uint8, bounds[-1])
+    is_start = original == ord(",")
+    if is_start[bounds[1:] - 1].any():
         return None
     is_start[bounds[:-1]] = True
     starts = np.flatnonzero(is_start)
-    text[starts] = ord("0")
     firsts = np.searchsorted(starts, bounds)
-    text[bounds[:-1]] = np.frombuffer(cells.buffers()[2], np.uint8)[bounds[:-1]]
-    leading = text.take(starts + 1, mode="clip")
-    leading[firsts[:-1]] = text[bounds[:-1]]
-    odd = np.flatnonzero(leading - ord("0") > 9)
-    if not np.isin(leading[odd], list(b"-nN")).all():
-        return None
+    leading = original.take(starts + 1, mode="clip")
+    leading[firsts[:-1]] = original[bounds[:-1]]
+    odd = np.flatnonzero(leading - ord("0") > 9)  # unsigned, so this is all but the digits
     signs = starts[np.setdiff1d(odd[leading[odd] == ord("-")], firsts, assume_unique=True)]
+    after_signs = original.take(signs + 2, mode="clip")
+    if not np.isin(leading[odd], list(b"-nN")).all() or (after_signs - ord("0") > 9).any():
+        return None
+    text = original.copy()
+    text[starts] = ord("0")
+    text[bounds[:-1]] = original[bounds[:-1]]
     text[signs], text[signs + 1] = ord("-"), ord("0")
     offsets = np.append(starts.astype(np.int32), bounds[-1])
     valid = np.packbits(leading <= ord("9"), bitorder="little")

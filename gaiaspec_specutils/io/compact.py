@@ -59,7 +59,7 @@ def compact_header(source: Source) -> dict[str, Any] | None:
 
 
 def iter_compact(
-    source: Source, header: dict[str, Any], product: str | None, stars: int
+    source: Source, header: dict[str, Any], product: str, stars: int
 ) -> Iterator[SpectrumBatch]:
     """The stars of a compact file. The arrays are Arrow's own, and read-only."""
     if header["version"] > FORMAT_VERSION:

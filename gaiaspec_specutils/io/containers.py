@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from astropy.io import fits
@@ -20,33 +20,39 @@ if TYPE_CHECKING:
 NOTES_KEY = "GAIASPEC"
 
 
-def iter_extensions(source: Source, chunk_bytes: int | None) -> Iterator[Any]:
-    """The first table of a FITS file: whole, or as extensions of about ``chunk_bytes`` each."""
+def iter_extensions(source: Source, chunk_bytes: int | None, every: bool = False) -> Iterator[Any]:
+    """The first table of a FITS file, or every one: whole, or in parts of about ``chunk_bytes``."""
     file = source.seekable()
     size = source.size if isinstance(file, str) else file.getbuffer().nbytes
     with open(file, "rb") if isinstance(file, str) else file as stream:  # noqa: PTH123
         with quiet_astropy():
-            hdus = fits.open(stream, memmap=False, character_as_bytes=True)
-            hdu = next((h for h in hdus if isinstance(h, fits.BinTableHDU | fits.TableHDU)), None)
-        if hdu is None:
+            hdus = list(fits.open(stream, memmap=False, character_as_bytes=True))
+        tables = [hdu for hdu in hdus if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)]
+        if not tables:
             raise InputError("this FITS file is cut off, or holds no table")
-        start = hdu.fileinfo()["datLoc"]
-        if start + hdu.size > size:
-            raise InputError("the file is cut off: it is shorter than its FITS header says")
-        if chunk_bytes is None or hdu.size <= chunk_bytes or hdu.header.get("PCOUNT"):
-            source.check_fits_in_memory(hdu.size)
-            yield hdu
-            return
-        header = hdu.header.copy()  # no memory map is used, since its pages would stay resident
-        total, width = header["NAXIS2"], header["NAXIS1"]
-        rows = chunk_bytes // width + 1
-        stream.seek(start)
-        for first in range(0, total, rows):
-            header["NAXIS2"] = min(rows, total - first)
-            data = stream.read(header["NAXIS2"] * width)
-            parts = (hdus[0].header.tostring().encode(), header.tostring().encode(), data)
-            content = io.BytesIO(b"".join((*parts, bytes(-len(data) % 2880))))
-            yield fits.open(content, character_as_bytes=True)[1]
+        last = hdus[-1].fileinfo()
+        stream.seek(last["datLoc"] + last["datSpan"])
+        if last["datLoc"] + hdus[-1].size > size or stream.read(1) == b"X":
+            raise InputError("the file is cut off: it is shorter than its FITS headers say")
+        for hdu in tables if every else tables[:1]:
+            if chunk_bytes is None or hdu.size <= chunk_bytes or hdu.header.get("PCOUNT"):
+                source.check_fits_in_memory(hdu.size)
+                yield hdu
+            else:
+                yield from _split_extension(hdu, stream, chunk_bytes)
+
+
+def _split_extension(hdu: Any, stream: IO[bytes], chunk_bytes: int) -> Iterator[Any]:
+    """Runs of rows as small extensions. A memory map would not do: its pages stay resident."""
+    header, primary = hdu.header.copy(), fits.PrimaryHDU().header.tostring()
+    total, width = header["NAXIS2"], header["NAXIS1"]
+    rows = chunk_bytes // width + 1
+    stream.seek(hdu.fileinfo()["datLoc"])
+    for first in range(0, total, rows):
+        header["NAXIS2"] = min(rows, total - first)
+        data = stream.read(header["NAXIS2"] * width)
+        parts = ((primary + header.tostring()).encode(), data, bytes(-len(data) % 2880))
+        yield fits.open(io.BytesIO(b"".join(parts)), character_as_bytes=True)[1]
 
 
 def fits_to_table(hdu: Any) -> Table:
@@ -60,18 +66,22 @@ def fits_to_table(hdu: Any) -> Table:
     return _finish(table, table.meta.pop(NOTES_KEY, None))
 
 
-def read_votable(source: Source) -> Table:
-    """The first table of a VOTable, under its columns' names, with its PARAMs in ``meta``."""
+def iter_votable(source: Source) -> Iterator[Table]:
+    """The tables of a VOTable, under their columns' names, with their PARAMs in ``meta``."""
     from astropy.io import votable
 
     with quiet_astropy():
-        document = votable.parse(io.BytesIO(source.read()), verify="ignore")
-        element = next(document.iter_tables(), None)
-        if element is None:
-            raise InputError("this XML file holds no table")
-        table = element.to_table(use_names_over_ids=True)
-    table.meta.update({param.name: param.value for param in element.params})
-    return _finish(table, next((i.value for i in element.infos if i.name == NOTES_KEY), None))
+        elements = list(votable.parse(io.BytesIO(source.read()), verify="ignore").iter_tables())
+    if not elements:
+        raise InputError("this XML file holds no table")
+    for element in elements:
+        with quiet_astropy():
+            table = element.to_table(use_names_over_ids=True)
+        for column in table.itercols():
+            if column.dtype.kind == "U" or _is_text(column):
+                column.mask |= np.asarray(column) == ""
+        table.meta.update({param.name: param.value for param in element.params})
+        yield _finish(table, next((i.value for i in element.infos if i.name == NOTES_KEY), None))
 
 
 def _finish(table: Table, notes: str | None) -> Table:

@@ -22,6 +22,12 @@ _KNOWN_NAMES = {*ID_NAMES, "wavelength", "lambda", "flux", "ra", "dec", "teff", 
 
 #: Numbers whose comma can only be a decimal point, unlike that of 5,416.
 DECIMAL_COMMA = r"^[+-]?(\d*,(\d{1,2}|\d{4,})|(0|\d{4,})?,\d+|\d*,\d+[eE][+-]?\d+)$"
+
+#: The apostrophe that keeps a spreadsheet from running text, and how to take it off.
+GUARD = (r"^'([=+\-@])", r"\1")
+
+#: Cells that start with # and are not comments.
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!")
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?")
 _QUOTED = re.compile(r'"[^"]*"')
 _RULE = re.compile(r"[\s;,|+]*[-=]{3}[-=\s;,|+]*")
@@ -102,15 +108,17 @@ def _read_top(stream: IO[bytes]) -> tuple[list[bytes], list[int]]:
         if not (text := read_line(stream)):
             break
         size += len(text)
-        if not content and (size > limits.MAX_LINE_BYTES or len(raw) > 10 * limits.MAX_COLUMNS):
+        if size > 5 * limits.MAX_LINE_BYTES or len(raw) > limits.MAX_TOP_LINES:
+            if content:
+                raw.append(text)
+                break
             raise InputError("it starts with more comments and blank lines than the limit allows")
         for line in _LINE.findall(text) if b"\r" in text[:-2] else [text]:
             bare = line.lstrip(b'\xef\xbb\xbf \t\r\n,;"')
             if bare and not bare.startswith(b"#") and len(content) < _SAMPLE_LINES:
                 content.append(len(raw))
                 numbered = numbered + 1 if bare[:1].isdigit() else 0
-            if bare or not content or len(raw) < 10 * limits.MAX_COLUMNS:
-                raw.append(line)
+            raw.append(line)
     return raw, content
 
 
@@ -143,6 +151,8 @@ def _is_value(cell: str) -> bool:
 
 def _choose_delimiter(lines: list[str], candidates: tuple[str, ...]) -> tuple[str, int]:
     """The separator that cuts the lines evenly, and the number of columns that it makes."""
+    if re.fullmatch(r"\d,\d+E\+\d+", lines[-1].strip()):  # one column of a spreadsheet's floats
+        return "\t", 1
     if _is_value(lines[-1].strip()) and "," not in lines[-1] and len(lines) > 1:
         lines = lines[:-1] if not _is_value(lines[-2].strip()) and len(lines) > 3 else []
     bare = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
@@ -221,6 +231,7 @@ def _units_row(below: list[str], delimiter: str, width: int) -> tuple[list[str],
 
 def _unique_names(names: list[str]) -> list[str]:
     """Names for every column. Those without one are numbered; a name used twice is refused."""
+    names = [re.sub(*GUARD, name) if name.startswith("'") else name for name in names]
     names = [name or f"col{index}" for index, name in enumerate(names)]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:

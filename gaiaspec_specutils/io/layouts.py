@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import astropy.units as u
 import numpy as np
@@ -56,13 +55,11 @@ class Rows:
     """Consecutive rows of a file, as arrays by role, with NaN in their gaps.
 
     With one row a pixel the arrays are 1-D, and with one row a star the flux is 2-D.
-    ``source_id`` is an id from the file's header. The file may be cut off if its last pixel is
-    more than ``slack`` nm short of the end of the band.
+    The file is cut off if its last pixel is more than ``slack`` nm short of the end of the band.
     """
 
     arrays: dict[str, np.ndarray]
     units: dict[str, str] = field(default_factory=dict)
-    source_id: Any = None
     slack: float = np.inf
 
 
@@ -133,8 +130,8 @@ def is_xp_grid(wavelength: np.ndarray) -> bool:
     return bool(step > 0.4 and wavelength[0] > 320 and wavelength[-1] < 1060)
 
 
-def check_product(wavelength: np.ndarray, product: str | None) -> None:
-    """Refuse an ascending grid that cannot be the product's. None stands for any product."""
+def check_product(wavelength: np.ndarray, product: str) -> None:
+    """Refuse an ascending grid that cannot be the product's."""
     low, high = BANDS["rvs"]
     meets_rvs = wavelength[0] < high and wavelength[-1] > low
     if product == "xp" and not is_xp_grid(wavelength):

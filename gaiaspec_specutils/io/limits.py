@@ -12,8 +12,11 @@ MAX_EXPANSION = 200
 #: Compressed data may always grow to this many bytes.
 FREE_EXPANSION_BYTES = 64 * 2**20
 
-#: Bytes in one line of text, and in all the lines above a table's header.
+#: Bytes in one line of text.
 MAX_LINE_BYTES = 16 * 2**20
+
+#: Comments and blank lines above a table's header.
+MAX_TOP_LINES = 100_000
 
 #: Columns in a text table.
 MAX_COLUMNS = 10_000

@@ -72,7 +72,7 @@ def _zip_product(source: Source) -> str | None:
 
 def _rows_product(rows: Rows, is_csv: bool) -> str | None:
     arrays = rows.arrays
-    has_id = "id" in arrays or rows.source_id is not None
+    has_id = "id" in arrays
     if "wavelength" in arrays:
         grid = np.sort(in_nanometres(np.unique(arrays["wavelength"]), rows.units["wavelength"]))
     elif arrays["flux"].ndim == 2 and has_id:

@@ -1,6 +1,6 @@
 """The spectral columns of a file in any format, a piece at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from .arrow import from_arrow, to_numpy
 from .cells import from_arrow_column, from_numpy_column
-from .containers import iter_extensions, open_parquet, read_json, read_votable
+from .containers import iter_extensions, iter_votable, open_parquet, read_json
 from .dialect import Dialect, read_dialect
-from .ids import name_key
+from .ids import name_key, stored_source_ids
 from .layouts import NotSpectrumError, Rows, find_roles, not_a_spectrum
 from .source import Source, quiet_astropy
 from .text import BLOCK_BYTES, is_unterminated, parse_block, read_blocks
@@ -28,7 +28,7 @@ class ContinuousXPError(NotSpectrumError):
 def iter_rows(source: Source) -> Iterator[Rows]:
     """The spectral columns of a file that is not a zip."""
     readers = {"text": _text_rows, "fits": _fits_rows, "parquet": _parquet_rows}
-    return readers.get(source.kind, _table_rows)(source)
+    return readers.get(source.kind, _xml_or_json_rows)(source)
 
 
 def _layout(
@@ -45,13 +45,19 @@ def _layout(
     }
 
 
-def _header_id(meta: Any) -> Any:
-    keys = ("source_id", "SOURCEID", "SOURCE_ID")
-    return next((meta[key] for key in keys if key in meta), None)
+def _rows(
+    arrays: dict[str, np.ndarray], units: dict[str, str], header: Any, slack: float = np.inf
+) -> Rows:
+    """Rows, with the id in a header spread over them if they are one star's."""
+    keys = [key for key in ("source_id", "SOURCEID", "SOURCE_ID") if key in header]
+    flux = arrays["flux"]
+    if keys and "id" not in arrays and (flux.ndim == 1 or len(flux) == 1):
+        arrays["id"] = stored_source_ids(header[keys[0]]).repeat(len(flux))
+    return Rows(arrays, units, slack)
 
 
 def _arrow_arrays(table: pa.Table, roles: dict[str, str]) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for role, name in roles.items():
         if role in _LABELS:
             column = table[name]
@@ -77,9 +83,9 @@ def _text_rows(source: Source) -> Iterator[Rows]:
         dialect = read_dialect(stream)
         roles, units = _layout(dialect.names, dialect.units)
         types = _text_types(dialect, roles)
-        source_id = _header_id((dialect.ecsv or {}).get("meta", {}))
+        meta = (dialect.ecsv or {}).get("meta", {})
         keys = {name_key(name) for name in dialect.names}
-        from_archive = "solutionid" in keys or "eflux" in keys or source_id is not None
+        from_archive = "solutionid" in keys or "eflux" in keys or "solution_id" in meta
         size = BLOCK_BYTES if source.gzipped else min(BLOCK_BYTES, source.size)
         for block in read_blocks(stream, dialect, size):
             table = parse_block(block, dialect, types, list(types))
@@ -88,7 +94,7 @@ def _text_rows(source: Source) -> Iterator[Rows]:
             slack = _BLANK_EDGE_NM if from_archive else np.inf
             if is_unterminated(block):
                 slack = 0.0
-            yield Rows(_arrow_arrays(table, roles), units, source_id, slack)
+            yield _rows(_arrow_arrays(table, roles), units, meta, slack)
 
 
 def _check_holds_no_scalars(flux: pa.ChunkedArray, names: list[str]) -> None:
@@ -103,11 +109,11 @@ def _parquet_rows(source: Source) -> Iterator[Rows]:
         roles, units = _layout(file.schema_arrow.names, units)
         is_flat = pa.types.is_floating(file.schema_arrow.field(roles["flux"]).type)
         for batch in file.iter_batches(2**18 if is_flat else 256, columns=list(roles.values())):
-            yield Rows(_arrow_arrays(pa.table(batch), roles), units, _header_id(empty.meta))
+            yield _rows(_arrow_arrays(pa.table(batch), roles), units, empty.meta)
 
 
 def _numpy_arrays(table: Any, roles: dict[str, str]) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for role, name in roles.items():
         column = table[name]
         if role in _LABELS:
@@ -118,18 +124,37 @@ def _numpy_arrays(table: Any, roles: dict[str, str]) -> dict[str, np.ndarray]:
 
 
 def _fits_rows(source: Source) -> Iterator[Rows]:
-    for hdu in iter_extensions(source, 4 * BLOCK_BYTES):
-        with quiet_astropy():
-            columns = hdu.columns
-            roles, units = _layout(columns.names, {c.name: c.unit for c in columns})
-            arrays = _numpy_arrays(hdu.data, roles)
-            if "id" in roles and (null := columns[roles["id"]].null) is not None:
-                arrays["id"] = np.ma.masked_equal(arrays["id"], null)
-            source_id = _header_id(hdu.header)
-        yield Rows(arrays, units, source_id)
+    return _each_table(iter_extensions(source, 4 * BLOCK_BYTES, every=True), _extension_rows)
 
 
-def _table_rows(source: Source) -> Iterator[Rows]:
-    table = read_votable(source) if source.kind == "votable" else read_json(source)
+def _extension_rows(hdu: Any) -> Rows:
+    with quiet_astropy():
+        columns = hdu.columns
+        roles, units = _layout(columns.names, {c.name: c.unit for c in columns})
+        arrays = _numpy_arrays(hdu.data, roles)
+        if "id" in roles and (null := columns[roles["id"]].null) is not None:
+            arrays["id"] = np.ma.masked_equal(arrays["id"], null)
+        return _rows(arrays, units, hdu.header)
+
+
+def _xml_or_json_rows(source: Source) -> Iterator[Rows]:
+    tables = iter_votable(source) if source.kind == "votable" else [read_json(source)]
+    return _each_table(tables, _table_rows)
+
+
+def _table_rows(table: Any) -> Rows:
     roles, units = _layout(table.colnames, {n: c.unit for n, c in table.columns.items()})
-    yield Rows(_numpy_arrays(table, roles), units, _header_id(table.meta))
+    return _rows(_numpy_arrays(table, roles), units, table.meta)
+
+
+def _each_table(tables: Iterable[Any], read: Callable[[Any], Rows]) -> Iterator[Rows]:
+    """The rows of all the tables that hold spectra, since a file may have a table a star."""
+    refusals, found = [], False
+    for table in tables:
+        try:
+            yield read(table)
+            found = True
+        except NotSpectrumError as refusal:
+            refusals.append(refusal)
+    if not found:
+        raise refusals[0]

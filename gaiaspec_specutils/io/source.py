@@ -53,7 +53,7 @@ class Source:
     def from_path(cls, path: PathLike) -> "Source":
         file = Path(path).expanduser()
         with named_errors(str(path)):
-            return cls(str(path), partial(file.open, "rb"), file.stat().st_size, file)
+            return cls(str(path), lambda: file.open("rb"), file.stat().st_size, file)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> "Source":

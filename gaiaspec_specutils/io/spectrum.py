@@ -79,6 +79,8 @@ class GaiaSpectrum(Spectrum):
 
     def __getitem__(self, item: Any) -> Spectrum:
         last = self.data.ndim - 1
+        if last == 0 and isinstance(item, tuple):
+            item = _split_index(item, 0)[1]
         if last == 0 or _is_spectral_range(item):
             return super().__getitem__(item)
         if self.spectral_axis_index != last:

@@ -7,10 +7,12 @@ import numpy as np
 from astropy.table import Table, vstack
 
 from ..exceptions import InputError
-from .containers import fits_to_table, iter_extensions, iter_parquet, read_json, read_votable
+from .containers import fits_to_table, iter_extensions, iter_parquet, iter_votable, read_json
 from .ids import id_column, stored_source_ids, table_source_ids
 from .paths import PathLike
 from .source import Source, named_errors
+
+FITS_CHUNK_BYTES = 2**26
 
 
 def read_table(path: PathLike) -> Table:
@@ -84,11 +86,11 @@ def source_tables(source: Source, rows: int | None) -> Iterator[Table]:
     if source.kind == "text":
         yield from iter_text_table(source) if rows else [read_text_table(source)[0]]
     elif source.kind == "fits":
-        yield from map(fits_to_table, iter_extensions(source, 2**26 if rows else None))
+        yield from map(fits_to_table, iter_extensions(source, FITS_CHUNK_BYTES if rows else None))
     elif source.kind == "parquet":
         yield from iter_parquet(source, rows)
     else:
-        yield read_votable(source) if source.kind == "votable" else read_json(source)
+        yield next(iter_votable(source)) if source.kind == "votable" else read_json(source)
 
 
 def read_ids(path: PathLike) -> np.ma.MaskedArray:
@@ -100,6 +102,8 @@ def read_ids(path: PathLike) -> np.ma.MaskedArray:
         if source.kind != "text":
             return table_source_ids(next(source_tables(source, None)))
         table, dialect = read_text_table(source)
+        if not dialect.has_header:  # a comma after each id makes an empty column
+            table = table[[n for n in table.colnames if np.ma.count(table[n])] or table.colnames]
         names = table.colnames
         if not dialect.has_header and len(table) == 1:
             return stored_source_ids(list(table[0]))

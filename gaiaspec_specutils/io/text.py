@@ -11,7 +11,7 @@ from pyarrow import csv
 
 from ..exceptions import InputError
 from . import limits
-from .dialect import ALIGNED, DECIMAL_COMMA, Dialect, read_line
+from .dialect import ALIGNED, DECIMAL_COMMA, GUARD, SPREADSHEET_ERRORS, Dialect, read_line
 from .ids import ID_NAMES, name_key
 
 Types = dict[str, pa.DataType]
@@ -19,9 +19,11 @@ Types = dict[str, pa.DataType]
 BLOCK_BYTES = 2**22
 
 #: What stands for a missing value in a column of numbers.
-_GAPS = ["", "null", "NULL", "Null", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "--", "-", "..."]
+_GAPS = ["", "null", "NULL", "Null", "None", "NA", "N/A", "n/a", "<NA>", "--", "-", "..."]
+_GAPS += SPREADSHEET_ERRORS
 _NANS = ["nan", "NaN", "NAN"]
 _TRUE, _FALSE = ["true", "True", "TRUE"], ["false", "False", "FALSE"]
+_CLEAR_COMMA = DECIMAL_COMMA + r"|\d[^\d,]\d{3},\d+$"
 _QUOTED_OR_COMMENT = re.compile(rb'(?m)^[ \t]*(?:#[^\n]*)?\r?\n|"[^"]*"')
 _QUOTED_OR_WORD = re.compile(rb'"[^"]*"|\S+')
 
@@ -111,6 +113,7 @@ def _drop_comments(block: bytes, dialect: Dialect) -> bytes:
     def keep(match: re.Match[bytes]) -> bytes:
         text = match[0]
         is_row = dialect.starts_with_text and 0 < text.count(separator) == len(dialect.names) - 1
+        is_row = is_row or text.decode(errors="replace").startswith(SPREADSHEET_ERRORS)
         return text if text.startswith(b'"') or is_row else b""
 
     if not re.search(rb"\n[ \t#]", b"\n" + block):
@@ -155,7 +158,7 @@ def _clean_text(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray:
     column = pc.ascii_trim_whitespace(column)
     blanks = ["", "null"] if dialect.ecsv and dialect.delimiter == "," else [""]
     if dialect.ecsv is None and pc.any(pc.starts_with(column, "'")).as_py():
-        column = pc.replace_substring_regex(column, r"^'([=+\-@])", r"\1")
+        column = pc.replace_substring_regex(column, *GUARD)
     return _without(column, blanks)
 
 
@@ -208,18 +211,25 @@ def _has_long_integers(column: pa.ChunkedArray) -> bool:
 
 def _floats(column: pa.ChunkedArray, dialect: Dialect, kind: pa.DataType) -> pa.ChunkedArray | None:
     """Numbers with either decimal mark, unless the mark might be separating thousands."""
-    if dialect.decimal_comma and pc.any(pc.match_substring(column, ".")).as_py():
-        if pc.all(_matches(column, r"^[+-]?[1-9]\d{0,2}(\.\d{3})*$")).as_py():
-            return None
-    elif dialect.decimal_comma or (
-        pc.any(pc.match_substring(column, ",")).as_py()
-        and pc.any(_matches(column, DECIMAL_COMMA)).as_py()
-    ):
-        column = pc.replace_substring(column, ",", ".")
-    floats = _cast(column, kind)
-    if floats is None and pc.any(pc.starts_with(column, "\N{MINUS SIGN}")).as_py():
-        return _cast(pc.replace_substring(column, "\N{MINUS SIGN}", "-"), kind)
-    return floats
+    if (floats := _cast(column, kind)) is not None:
+        thousands = r"^[+-]?[1-9]\d{0,2}(\.\d{3})*$"
+        unclear = dialect.decimal_comma and pc.all(_matches(column, thousands)).as_py()
+        return None if unclear and pc.any(_matches(column, r"\.")).as_py() else floats
+    if not any(character.isdigit() for character in column.drop_null()[0].as_py()):
+        return None
+    column = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
+    # A comma is a decimal mark if the file shows so, or if it cannot be separating thousands.
+    if dialect.decimal_comma or pc.any(_matches(column, _CLEAR_COMMA)).as_py():
+        mark, separators = ",", ".' \xa0\u202f"
+    elif pc.any(_matches(column, r",.*\.")).as_py():
+        mark, separators = ".", ",' \xa0\u202f"
+    else:
+        mark, separators = ".", "' \xa0\u202f"
+    number = rf"^[+-]?([1-9]\d{{0,2}}([{separators}]\d{{3}})+|\d*)([{mark}]\d*)?([eE].?\d+)?$"
+    if not pc.all(_matches(column, number)).as_py():
+        return None
+    column = pc.replace_substring_regex(column, f"[{separators}]", "")
+    return _cast(pc.replace_substring(column, ",", "."), kind)
 
 
 def common_types(blocks: Iterator[bytes], dialect: Dialect) -> Types:
