@@ -1,19 +1,29 @@
-"""``gaiaspec flag``: add the temperature flag to a catalogue."""
+"""``gaiaspec flag``: add the temperature flag to catalogues."""
 
 import argparse
 from pathlib import Path
+from typing import Any
+
+from .display import cells, print_columns
+from .options import add_run_arguments, run_options
+from .progress import finish, progress_bar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument("table", type=Path, help="Gaia DR3 rows, with archive or VizieR names")
-    parser.add_argument("-o", "--output", type=Path, help="table to write; by default, print")
-    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    parser.add_argument(
+        "tables",
+        nargs="+",
+        metavar="TABLE",
+        help="Gaia DR3 rows with archive or VizieR names: a file, a folder or a quoted pattern",
+    )
+    add_run_arguments(parser)
     parser.add_argument(
         "--model",
         type=Path,
         action="append",
-        help="a model file in place of the bundled one; give it twice for both published files",
+        metavar="FILE",
+        help="a model in place of the bundled one; give it twice for both published files",
     )
     parser.add_argument(
         "--fetch-missing", action="store_true", help="download the input columns that are missing"
@@ -22,19 +32,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    """Flag the table, and write or print it."""
-    from .. import io
-    from ..quality import add_teff_quality
+    """Flag the tables, and write or print the result."""
+    from ..pipeline.flagging import flag_files
 
-    if options.output:
-        io.output_format(options.output)
-        io.check_output(options.output, options.overwrite)
-    table = io.read_table(options.table)
-    flagged = add_teff_quality(table, model=options.model, fetch_missing=options.fetch_missing)
-    if options.output:
-        io.write_table(flagged, options.output, overwrite=options.overwrite)
-    else:
-        shown = ("source_id", "source", "teff_gspphot", "teff")
-        names = [name for name in table.colnames if name.lower() in shown]
-        flagged[names + flagged.colnames[flagged.colnames.index("teff_quality") :]].pprint_all()
-    return 0
+    with progress_bar("rows") as progress:
+        report = flag_files(
+            options.tables,
+            model=options.model,
+            fetch_missing=options.fetch_missing,
+            progress=progress,
+            **run_options(options),
+        )
+    if report.table is not None:
+        _print(report.table)
+    levels = sorted(report.counts, key=lambda level: 1 if level is None else -level)
+    names = ["not judged" if level is None else f"of quality {level}" for level in levels]
+    return finish(report, "row", dict(zip(names, map(report.counts.get, levels), strict=True)))
+
+
+def _print(table: Any) -> None:
+    from ..io.ids import id_column
+    from ..quality.columns import find_columns
+
+    key, teff = id_column(table.colnames), find_columns(table).get("teff_gspphot")
+    columns = {key: cells(table, key)} if key else {"row": [str(n + 1) for n in range(len(table))]}
+    if teff:
+        columns[teff] = cells(table, teff, digits=0)
+    scores = [name for name in table.colnames if name.startswith("teff_prob_")]
+    for name in ("teff_quality", *scores, "teff_corrected", "teff_in_domain"):
+        columns[name] = cells(table, name, digits=2)
+    print_columns(columns)

@@ -1,1 +1,24 @@
-"""Chunked, resumable and distributed runs, and the training recipes."""
+"""Runs of any size, from files to a file: chunks, resuming and Dask. Also the training recipes."""
+
+import importlib
+from typing import Any
+
+_HOME = {
+    "Failure": "inputs",
+    "Report": "run",
+    "fit_files": "fitting",
+    "fit_partition": "partitions",
+    "flag_files": "flagging",
+    "flag_partition": "partitions",
+}
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOME[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,100 @@
+"""Flagging files of catalogue rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from astropy.table import Table
+
+from ..exceptions import ArchiveError, InputError
+from ..io import from_arrow, iter_table, read_table
+from ..io.paths import PathLike
+from ..io.source import Source
+from ..quality import TeffQualityModel, add_teff_quality
+from ..quality.model import as_model
+from .inputs import Failure, File, as_list, find_files
+from .plan import Unit
+from .row_groups import record_batches
+from .run import Report, Run
+from .schedule import Progress
+
+#: Rows to a part.
+CHUNK_ROWS = 100_000
+
+
+def flag_files(
+    inputs: Any,
+    output: PathLike | None = None,
+    *,
+    model: Any = None,
+    fetch_missing: bool = False,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Flag any number of rows in constant memory, resumably. This is ``gaiaspec flag``.
+
+    Parameters
+    ----------
+    inputs : path-like or iterable of path-like
+        Tables, folders and patterns. The result has every column of every table.
+    model, fetch_missing
+        As for `~gaiaspec_specutils.add_teff_quality`. Only this process asks the archive, so
+        ``fetch_missing`` cannot be combined with workers.
+    output, overwrite, jobs, scheduler, progress
+        As for `fit_files`. With ``overwrite``, the output may be the one input, to flag it in place.
+
+    Returns
+    -------
+    `Report`
+    """
+    run = Run.to(output, overwrite=overwrite, jobs=jobs, scheduler=scheduler, progress=progress)
+    if fetch_missing and (scheduler is not None or (jobs or 1) > 1):
+        raise InputError("missing columns are fetched by one process: give no jobs or scheduler")
+    inputs = as_list(inputs)
+    files, failures = find_files(inputs, ignore=run.folder)
+    in_place = len(inputs) == len(files) == 1 and Path(inputs[0]).expanduser() == run.output
+    run.protect([*([] if in_place else files), *as_list(model)])
+    return run(FlagJob(as_model(model), fetch_missing, CHUNK_ROWS), files, failures)
+
+
+@dataclass
+class FlagJob:
+    """The temperature flag, as a `~gaiaspec_specutils.pipeline.tasks.Job`."""
+
+    model: TeffQualityModel
+    fetch_missing: bool
+    chunk_size: int
+    tallied = "teff_quality"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "the command": "flag",
+            "the model": self.model.fingerprint,
+            "fetch_missing": self.fetch_missing,
+            "the chunk size": self.chunk_size,
+        }
+
+    def divisible(self, source: Source) -> bool:
+        return True
+
+    def chunks(self, unit: Unit) -> Iterator[Table]:
+        (file,) = unit.inputs
+        assert isinstance(file, File)
+        if unit.groups:
+            return map(from_arrow, record_batches(file.path, unit.groups, self.chunk_size))
+        return iter_table(file.path, self.chunk_size)
+
+    def process(self, chunk: Table, name: str) -> Table:
+        return add_teff_quality(chunk, model=self.model, fetch_missing=self.fetch_missing)
+
+    def whole(self, unit: Unit) -> Iterator[Table | Failure]:
+        for file in unit.inputs:
+            assert isinstance(file, File)
+            try:
+                yield self.process(read_table(file.path), file.name)
+            except (InputError, ArchiveError) as error:
+                yield file.failure(error)
