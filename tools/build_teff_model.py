@@ -101,8 +101,8 @@ def domain_section(model: TeffQualityModel, published: TeffQualityModel, data: P
         shares = [f"{mask.mean():.1%}" for mask in (inside, bad, theirs.in_domain)]
         agreed = f"{np.sum(~theirs.passed[-1][bad])} of {bad.sum()}"
         rows.append((name, len(table), shares[0], shares[1], agreed, shares[2]))
-    names = ("rows with a temperature", "number", "in domain", "outside, rejected")
-    names += ("of those, published model agrees", "in published models' ranges")
+    names = ["rows with a temperature", "number", "in domain", "outside, rejected"]
+    names += ["of those, published model agrees", "in published models' ranges"]
     return section("Reach of the domain", Table(rows=rows, names=names))
 
 

@@ -75,9 +75,10 @@ def _legend(ax: Axes, place: str) -> None:
 
 
 def _temperature_axis(axis: Any) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 6, 8)))
+    axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
     axis.set_major_formatter(ScalarFormatter())
     axis.set_minor_formatter(NullFormatter())
+    axis.set_tick_params(labelsize="small")
 
 
 def plot_teff_sky(table: Any, *, ax: Axes | None = None) -> Axes:
@@ -146,7 +147,7 @@ def plot_teff_comparison(
     ax.plot(ax.get_xlim(), ax.get_xlim(), color="black", lw=0.7, scalex=False, scaley=False)
     _temperature_axis(ax.xaxis)
     _temperature_axis(ax.yaxis)
-    _legend(ax, "upper left")
+    _legend(ax, "lower right")
     return ax
 
 

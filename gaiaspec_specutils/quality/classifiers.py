@@ -11,7 +11,7 @@ import numpy as np
 
 from ..exceptions import InputError, import_extra
 from .columns import PAPER_COLUMNS, Columns
-from .forest import load_booster
+from .forest import check_trees, load_booster
 from .prediction import Prediction
 
 #: The columns whose range in training bounds the domain.
@@ -71,6 +71,7 @@ class Classifiers:
         """From the authors' LightGBM files, keyed by threshold."""
         thresholds = sorted(texts)
         for text in texts.values():
+            check_trees(text)
             names = load_booster(text).feature_name()
             if names != [*PAPER_COLUMNS[:-1], "C*"]:
                 raise InputError(f"expected the 27 features of Avdeeva et al., not {names}")

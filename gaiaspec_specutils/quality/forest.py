@@ -20,13 +20,36 @@ def load_booster(text: str) -> Any:
     """A `lightgbm.Booster` from its text form."""
     import lightgbm
 
-    if "end of trees" not in text:
+    trees, end, _ = text.partition("end of trees\n")  # only the training settings follow
+    if not end:
         raise InputError("the LightGBM model is cut short: it has no 'end of trees' line")
     try:
         # Given the trees' sizes, LightGBM parses in threads, where damage aborts the process.
-        return lightgbm.Booster(model_str=re.sub(r"tree_sizes=.*\n", "", text, count=1))
+        return lightgbm.Booster(model_str=re.sub(r"tree_sizes=.*\n", "", trees + end, count=1))
     except (lightgbm.basic.LightGBMError, ValueError) as error:
         raise InputError(f"the LightGBM model is damaged: {error}") from error
+
+
+def check_trees(text: str) -> None:
+    """Refuse trees whose branches do not join up, on which LightGBM would crash or hang."""
+    header, *trees = text.partition("end of trees")[0].split("\nTree=")
+    sizes = re.search(r"tree_sizes=(.*)", header)
+    features = len(header.partition("feature_names=")[2].partition("\n")[0].split())
+    if not sizes or len(sizes[1].split()) != len(trees):
+        raise InputError("the LightGBM model is damaged: it does not hold the trees that it lists")
+    for number, tree in enumerate(trees):
+        fields = {key: values.split() for key, values in re.findall(r"^(\w+)=(.*)", tree, re.M)}
+        leaves = len(fields["leaf_value"])
+        nodes = ("split_feature", "threshold", "decision_type", "left_child", "right_child")
+        children = sorted(map(int, fields["left_child"] + fields["right_child"]))
+        if not (
+            fields["num_leaves"] == [str(leaves)]
+            and all(len(fields[key]) == leaves - 1 for key in nodes)
+            and all(0 <= int(feature) < features for feature in fields["split_feature"])
+            and all(int(kind) % 2 == 0 for kind in fields["decision_type"])  # not categorical
+            and (leaves == 1 or children == [*range(-leaves, 0), *range(1, leaves - 1)])
+        ):
+            raise InputError(f"the LightGBM model is damaged, in tree {number}")
 
 
 @dataclass(frozen=True)

@@ -251,5 +251,6 @@ def test_real_tables_give_a_result_or_a_cause(real_data):
         with pytest.raises(gs.InputError, match=cause):
             gs.add_teff_quality(gs.read_table(formats / "tables" / name))
     paths = sorted(formats.glob("astroquery/1714556098855O*"))
-    results = [outputs(gs.add_teff_quality(gs.read_table(path))) for path in paths]
-    assert_allclose(results, [results[0]] * 4, rtol=1e-4)
+    model = gs.TeffQualityModel.bundled()
+    results = [model.predict(gs.read_table(path)).corrected for path in paths]
+    assert_allclose(results, [results[0]] * 4, rtol=1e-4, equal_nan=False)

@@ -116,6 +116,8 @@ def test_published_files_give_lightgbms_own_scores(published, tmp_path):
     [
         lambda text: text[: len(text) // 2],
         lambda text: text.replace("num_leaves=", "num_leaves=1", 1),
+        lambda text: text.replace("left_child=", "left_child=9", 1),
+        lambda text: text.replace("split_feature=", "split_feature=99", 1),
         lambda text: text.replace("feature_names=ra ", "feature_names=age "),
     ],
 )
