@@ -13,6 +13,7 @@ from .chunk import ChunkFit, Labels, fit_chunk, judge
 from .columns import Findings
 from .model import CannonModel
 from .result import BestFit, FitResult
+from .screening import screened
 from .training import Training
 from .training_set import TrainingSet
 from .verdicts import fit_flags
@@ -58,6 +59,7 @@ def leave_one_out(training: Training, model: CannonModel) -> QTable:
     labels, findings, best_fits = [], [], []
     for start in range(0, len(batch), size):
         chunk = _fit_left_out(training, grid, np.arange(start, min(start + size, len(batch))))
+        chunk = screened(chunk)
         labels.append(chunk.labels)
         findings.append(chunk.summary)
         best_fits.append(BestFit.of(chunk))

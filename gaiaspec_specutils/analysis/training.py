@@ -22,6 +22,7 @@ from ..version import __version__
 from . import training_errors
 from .inputs import checked_resolving_power
 from .model import CannonModel
+from .screening import SCREEN
 from .training_set import TrainingSet
 
 METHODS = {"default": FitSettings(), "paper": PAPER_SETTINGS}
@@ -127,7 +128,7 @@ class Training:
         }
         if resolving_power is not None:
             provenance["resolving_power"] = checked_resolving_power(resolving_power)
-        thresholds = core.thresholds | (PAPER_THRESHOLDS if paper else {})
+        thresholds = core.thresholds | {SCREEN: 1.0} | (PAPER_THRESHOLDS if paper else {})
         return CannonModel(replace(core, thresholds=thresholds, provenance=provenance))
 
     def downdates(self, rows: np.ndarray) -> np.ndarray:
