@@ -33,7 +33,7 @@ def parse_unit(text: str | None) -> u.UnitBase | None:
     if not text:
         return None
     with quiet_astropy():
-        return u.Unit(text.strip("'"), parse_strict="silent")
+        return u.Unit(text.replace("'", "") or text, parse_strict="silent")
 
 
 def to_arrow(table: Table) -> "pa.Table":
@@ -46,17 +46,22 @@ def to_arrow(table: Table) -> "pa.Table":
 
     arrays, fields = [], []
     for name, column in Table(table, copy=False).columns.items():
-        if not isinstance(column, Column):
-            raise InputError(
-                f"column {name!r} is a {type(column).__name__}; split it into plain columns, or "
-                "write ECSV or FITS"
-            )
+        check_plain(name, column)
         unit = None if column.unit is None else column.unit.to_string()
         notes = {"unit": unit, "description": column.description, "format": column.format}
         arrays.append(_to_array(np.asarray(column), np.ma.getmask(column)))
         metadata = {key: text for key, text in notes.items() if text and isinstance(text, str)}
         fields.append(pa.field(name, arrays[-1].type, metadata=metadata or None))
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields, {_META: meta_to_json(table.meta)}))
+
+
+def check_plain(name: str, column: Any) -> None:
+    """Refuse a column such as a SkyCoord, for a format that has no place for one."""
+    if not isinstance(column, Column):
+        raise InputError(
+            f"column {name!r} is a {type(column).__name__}; split it into plain columns, or "
+            "write ECSV or FITS"
+        )
 
 
 def _to_array(values: np.ndarray, mask: Any) -> "pa.Array":

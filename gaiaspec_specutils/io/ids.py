@@ -52,6 +52,8 @@ def as_source_ids(values: Any) -> np.ma.MaskedArray:
     InputError
         For floats, which have lost digits, for DR1 and DR2 designations, and for other text.
     """
+    if hasattr(values, "to_numpy") and hasattr(values, "isna"):  # pandas
+        values = values.to_numpy(None if isinstance(values.dtype, np.dtype) else object)
     data, mask = get_data_and_mask(values)
     if not isinstance(data, np.ndarray):
         if isinstance(data, Iterable) and not isinstance(data, str | bytes):

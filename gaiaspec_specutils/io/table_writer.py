@@ -7,11 +7,12 @@ import re
 from pathlib import Path
 from typing import IO, Any
 
+import astropy.units as u
 import numpy as np
 from astropy.table import Column, MaskedColumn, Table
 
 from ..exceptions import InputError
-from .arrow import meta_to_json, to_arrow
+from .arrow import check_plain, meta_to_json, to_arrow
 from .containers import NOTES_KEY, as_text, holds_strings
 from .paths import PathLike, atomic_path, check_output, output_format
 from .source import quiet_astropy
@@ -81,8 +82,8 @@ def _notes(table: Table, unit_format: str) -> str:
     for name, column in table.columns.items():
         if isinstance(column, Column) and column.unit is not None:
             try:
-                standard = type(column.unit).__name__ != "UnrecognizedUnit"
-                column.unit.to_string(unit_format)
+                spelt = column.unit.to_string(unit_format)
+                standard = u.Unit(spelt, format=unit_format) == column.unit
             except (ValueError, TypeError):
                 standard = False
             if not standard:
@@ -138,7 +139,8 @@ def _write_votable(table: Table, stream: IO[bytes]) -> None:
 
     notes = {**_simple_meta(table), NOTES_KEY: _notes(table, "vounit")}
     for name, column in list(table.columns.items()):
-        if getattr(column, "dtype", None) == np.int8:  # VOTable has no signed byte
+        check_plain(name, column)
+        if column.dtype == np.int8:  # VOTable has no signed byte
             table[name] = column.astype(np.int16)
     _fill_gaps(table)
     document = votable.from_table(table)

@@ -4,6 +4,7 @@ import copy
 
 import astropy.units as u
 import numpy as np
+import pandas as pd
 import pytest
 from astropy.nddata import InverseVariance, StdDevUncertainty, VarianceUncertainty
 from io_samples import GRID, IDS, noise_batch
@@ -153,6 +154,10 @@ def test_unusable_spectra_are_refused(spectrum, cause):
 def test_ids_in_every_spelling():
     values = [IDS[0], str(IDS[1]), f" Gaia DR3 {IDS[2]}", np.uint64(IDS[3]), None, "", b"7"]
     assert as_source_ids(values).tolist() == [*IDS[:4], None, None, 7]
+    assert as_source_ids(pd.Series([IDS[0] + 1, None], dtype="Int64")).tolist() == [
+        IDS[0] + 1,
+        None,
+    ]
     assert as_source_ids(np.ma.array([1.0], mask=True)).tolist() == [None]
 
 
