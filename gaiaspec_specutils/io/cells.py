@@ -15,17 +15,14 @@ _GAPS = pa.array(["null", "", "None", "NULL", "--"])
 def from_arrow_column(column: pa.ChunkedArray, name: str) -> np.ndarray:
     """Numbers as a 1-D array, or lists and cells such as ``"[1.0,null]"`` as a 2-D one."""
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_floating(array.type):
+        return as_floats(array.to_numpy(zero_copy_only=False))
     if array.type in (pa.string(), pa.large_string()):
         return _parse_cells(array, name)
     if pa.types.is_nested(array.type):
         return _from_lists(array, array.flatten())
     values, mask = to_numpy(array)
-    values = as_floats(values)
-    return (
-        values
-        if mask is None or pa.types.is_floating(array.type)
-        else np.where(mask, np.nan, values)
-    )
+    return as_floats(values) if mask is None else np.where(mask, np.nan, values)
 
 
 def from_numpy_column(column: np.ndarray, name: str) -> np.ndarray:

@@ -1,11 +1,8 @@
 """Reading and writing files of spectra."""
 
-import os
 import warnings
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +17,11 @@ from .convert import each_batch
 from .grids import join_runs, stack_batches
 from .layouts import BANDS, NotSpectrumError
 from .paths import PathLike, atomic_path, check_output, expand_paths, output_format
-from .source import Source, named_errors, quiet_astropy
+from .source import Source, named_errors
 from .spectrum import GaiaSpectrum, to_spectrum
 from .table_writer import write_table
 from .tables import check_chunk_size
 
-#: Arrow parses without holding the interpreter, for about half of the time that a file takes.
-_THREADS = 3
 _CHUNK_STARS = 1000
 
 
@@ -46,30 +41,20 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
         Of shape (stars, pixels), in the order of the files. Spectra that cover different parts
         of one grid are padded with masked pixels.
     """
-    inputs = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
-    files = [(path, item) for item in inputs for path in expand_paths(item)]
-    with quiet_astropy(), ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
-        found = list(pool.map(partial(_read_file, product=product), files))
     batches: list[SpectrumBatch] = []
     names: list[str] = []
-    for (path, _), result in zip(files, found, strict=True):
-        if isinstance(result, NotSpectrumError):
-            warnings.warn(f"passed over {result}", GaiaSpecWarning, stacklevel=2)
-        else:
-            batches += result
-            names += [str(path)] * len(result)
+    for item in [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths:
+        for path in expand_paths(item):
+            try:
+                found = list(source_batches(Source.from_path(path), product))
+            except NotSpectrumError as error:
+                if not Path(item).expanduser().is_dir():
+                    raise
+                warnings.warn(f"passed over {error}", GaiaSpecWarning, stacklevel=2)
+            else:
+                batches += found
+                names += [str(path)] * len(found)
     return to_spectrum(writable(stack_batches(batches, names)))
-
-
-def _read_file(file: tuple[Path, PathLike], product: str) -> list[SpectrumBatch] | NotSpectrumError:
-    """The spectra of a file, given with the input that named it."""
-    path, item = file
-    try:
-        return list(source_batches(Source.from_path(path), product))
-    except NotSpectrumError as error:
-        if Path(item).expanduser().is_dir():
-            return error
-        raise
 
 
 def writable(batch: SpectrumBatch) -> SpectrumBatch:

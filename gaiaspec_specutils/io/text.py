@@ -90,8 +90,10 @@ def parse_block(
         table = _read_text(_drop_comments(block, dialect), dialect, columns)
         typed = [_convert(table[name], name, dialect, (types or {}).get(name)) for name in columns]
         table = pa.table(typed, names=columns)
-    arrays = [_clean_text(c, dialect) if c.type == pa.string() else c for c in table.columns]
-    table = pa.table(arrays, names=columns)
+    arrays = table.columns
+    if any(pa.types.is_string(array.type) for array in arrays):
+        arrays = [_clean_text(c, dialect) if c.type == pa.string() else c for c in arrays]
+        table = pa.table(arrays, names=columns)
     if dialect.ecsv is None and all(array.null_count for array in arrays):
         filled = np.logical_or.reduce([array.is_valid().to_numpy() for array in arrays])
         table = table.filter(filled)
