@@ -13,6 +13,8 @@ from .settings import FitSettings
 MIN_COVERAGE = 0.3
 #: Coarser sampling than this, in nm, cannot show the lines.
 MAX_STEP = 0.15
+#: Pixels binned at once, so that the several passes over them stay in the processor's cache.
+BLOCK_PIXELS = 300_000
 #: RVS errors come from the scatter of a few transits, and are noisy themselves: weighting by them
 #: loses precision and inflates chi-square. Variances are therefore averaged over about this many
 #: nm, except in bins whose variance is this many times the star's typical one.
@@ -88,6 +90,13 @@ class Binning:
         self, flux: np.ndarray, error: np.ndarray, mask: np.ndarray | None = None
     ) -> BinnedSpectra:
         """Bin whole spectra. A bin with any bad pixel is bad."""
+        size = max(1, BLOCK_PIXELS // flux.shape[1])
+        blocks = [slice(start, start + size) for start in range(0, max(len(flux), 1), size)]
+        return BinnedSpectra.join(
+            [self._bin(flux[b], error[b], None if mask is None else mask[b]) for b in blocks]
+        )
+
+    def _bin(self, flux: np.ndarray, error: np.ndarray, mask: np.ndarray | None) -> BinnedSpectra:
         with np.errstate(all="ignore"):
             ratio = flux / error
             good = np.isfinite(ratio)

@@ -58,7 +58,7 @@ def minimise(
     start: np.ndarray,
     box: Box,
     *,
-    tolerance: float = 0.02,
+    tolerance: float = 0.04,
     max_steps: int = 60,
 ) -> Minimum:
     """Minimise every problem until less than ``tolerance`` is left to gain."""

@@ -21,6 +21,8 @@ MAX_SHIFT = 8.0
 TYPICAL_NOISE = 0.008
 #: The first, rough match looks at only this many anchors.
 ROUGH_ANCHORS = 128
+#: Anchors are compared in this many leading directions.
+MATCHED_DIRECTIONS = 31
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Starter:
         directions = np.linalg.qr((np.vstack([continuum, basis, shifts]) * shape).T)[0]
         # The first direction is the flux level; the continuum's other terms are projected out.
         directions = np.delete(directions, np.s_[1 : len(continuum)], axis=1)
+        directions *= np.sign(directions[:, 0].sum())
         self._compress = (directions * shape[:, None]).astype(np.float32)
 
         compressed = Templates(lambda velocity: templates.table(velocity) @ self._compress)
@@ -80,15 +83,13 @@ class Starter:
         curve = np.ones_like(flux)
         data = self._filled(flux.copy(), gaps, curve) @ self._compress
         for searched in (ROUGH_ANCHORS, None):
-            scores = _shapes(data) @ self._shapes[:, :searched]
-            scores -= self._half_norms[:searched]
-            anchor = scores.argmax(axis=1)
+            anchor = (data @ self._matched @ self._scores[:, :searched]).argmax(axis=1)
             template = self.spectra[anchor]
             continuum = self._filled(flux / template, gaps, curve) @ self._to_continuum
             curve = np.maximum(continuum @ self._continuum, 0.05)
             data = self._filled(flux / curve, gaps, template) @ self._compress
 
-        step = np.einsum("npk,nk->np", self._gain[anchor], _shapes(data) - self._shapes.T[anchor])
+        step = np.einsum("npk,nk->np", self._gain[anchor], _shapes(data) - self._shapes[anchor])
         step /= np.maximum(np.linalg.norm(step / self._box.reach, axis=1, keepdims=True), 1.0)
         start = np.column_stack([np.ones(len(flux)), self._anchors[anchor] + step])
 
@@ -102,8 +103,13 @@ class Starter:
         """Store, for each anchor, the matrix that turns a difference in shape into a step."""
         basis, slope = self._forward.templates.table(0.0)
         spectra = weights[:, 0] @ basis
-        shapes = _shapes(spectra)
-        self._shapes, self._half_norms = shapes.T.copy(), np.sum(shapes**2, axis=1) / 2
+        self._shapes = shapes = _shapes(spectra)
+        # The nearest anchor has the largest (shape . anchor - |anchor|^2 / 2), times the level.
+        leading = np.linalg.svd(shapes, full_matrices=False)[2][:MATCHED_DIRECTIONS]
+        self._matched = np.pad(leading.T, ((1, 0), (1, 0)))
+        self._matched[0, 0] = 1
+        points = shapes @ leading.T
+        self._scores = np.vstack([-np.sum(points**2, axis=1) / 2, points.T])
 
         slopes = np.concatenate([weights[:, 1:] @ basis, weights[:, :1] @ slope], axis=1)
         level = spectra[:, :1, None]

@@ -1,0 +1,1 @@
+"""Builds the bundled spectral model from a synthetic grid and real spectra."""

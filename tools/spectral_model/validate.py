@@ -1,0 +1,38 @@
+"""Score the bundled model, and write the tables of the manual's accuracy page."""
+
+import argparse
+import csv
+from pathlib import Path
+
+import gaiaspec_specutils as gs
+
+from . import validate_real as real
+from .build import read_grid, synthetic_model
+from .real_stars import read_stars
+from .validate_simulated import simulated_rows
+
+TABLES = Path(__file__).parents[2] / "docs" / "tables"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="folder with the synthesis's grid.npz and sun.npz")
+    parser.add_argument("data", type=Path, help="folder of reference data")
+    options = parser.parse_args()
+    model, stars = gs.CannonModel.read(), read_stars(options.data)
+    results = real.leave_one_out(model.core, synthetic_model(options.work), stars)
+    tables = {
+        "real_stars": real.star_rows(stars, results),
+        "real_summary": real.summary_rows(stars, results),
+        "noisy_m_dwarfs": real.noisy_rows(model.core, stars),
+        "error_floor": real.calibration_rows(model.core),
+        "simulated_stars": simulated_rows(model, read_grid(options.work)[1]),
+    }
+    for name, rows in tables.items():
+        with (TABLES / f"{name}.csv").open("w", encoding="utf-8") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
+        print((TABLES / f"{name}.csv").read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    main()

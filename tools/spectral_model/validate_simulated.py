@@ -1,0 +1,84 @@
+"""The bundled model on synthetic spectra that were left out of its training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import gaiaspec_specutils as gs
+from gaiaspec_specutils.analysis.chunk import ChunkFit
+from gaiaspec_specutils.analysis.inputs import label_columns
+from gaiaspec_specutils.analysis.model import RVS_WAVELENGTH
+from gaiaspec_specutils.analysis.simulate import add_noise
+from gaiaspec_specutils.cannon.solver import minimise
+from gaiaspec_specutils.cannon.templates import interpolate
+from gaiaspec_specutils.io import SpectrumBatch
+
+from .emulator import SCALING
+from .grid import LABELS, Grid
+
+DRAWS = 3000
+#: Broadening, in km/s, from which it counts as resolved.
+RESOLVED = 15.0
+#: A fit is in a wrong minimum if a start from the true labels ends this much lower in chi-square.
+WRONG = 4.0
+
+
+def groups(grid: Grid) -> dict[str, Grid]:
+    """The kinds of star that are scored."""
+    teff, logg, fe_h, _ = grid.labels.T
+    fgk, disc = (teff > 4200) & (teff < 7000), (fe_h > -1.0) & (fe_h < 0.45)
+    return {
+        "FGK dwarfs": grid[fgk & disc & (logg > 3.8) & (logg < 4.9)],
+        "Giants": grid[fgk & disc & (logg > 1.0) & (logg < 3.5) & (teff < 5500)],
+        "Metal-poor": grid[fgk & (fe_h < -1.0) & (fe_h > -2.5)],
+    }
+
+
+def observed(
+    model: gs.CannonModel, grid: Grid, snr: float, rng: np.random.Generator
+) -> tuple[np.ndarray, SpectrumBatch]:
+    """Labels, and spectra broadened by 2-25 km/s as RVS would see them."""
+    assert model.core.profile is not None
+    stars = grid[np.arange(DRAWS) % len(grid.flux)]
+    vbroad = rng.uniform(2, 25, DRAWS)
+    flux = model.core.profile(grid.wavelength, stars.rotated(vbroad))
+    flux = interpolate(grid.wavelength, flux, RVS_WAVELENGTH)
+    clean = SpectrumBatch(RVS_WAVELENGTH, flux, flux, np.ma.masked_all(DRAWS, np.int64))
+    return np.column_stack([stars.labels, vbroad]), add_noise(clean, snr, rng)
+
+
+def _wrong_minima(model: gs.CannonModel, spectra: SpectrumBatch, truth: np.ndarray) -> int:
+    """How many fits end well above the minimum that lies nearest to the true labels."""
+    count, first = 0, 0
+    chunks: list[ChunkFit] = gs.RVSFitter(model).map(lambda chunk: chunk, spectra)
+    for chunk in chunks:
+        rows = np.arange(len(chunk.seen))
+        problem, start = chunk.grid.problem(chunk.seen), chunk.found.parameters
+        reached = problem(start, rows)[0][:, -1, -1]
+        start[:, -6:-1], start[:, -1] = SCALING.coordinates(truth[first + rows]), 0
+        best = minimise(problem, start, problem.box(chunk.grid.forward.box(50)), tolerance=1e-3)
+        count, first = count + np.count_nonzero(reached > best.objective + WRONG), first + len(rows)
+    return int(count)
+
+
+def simulated_rows(model: gs.CannonModel, left_out: Grid) -> Iterator[list[str]]:
+    """For each label, the rms miss and, in brackets, the share within one ``_error_stat``."""
+    rng = np.random.default_rng(1)
+    titles = ["Teff (K)", "log g", "[Fe/H]", "[alpha/Fe]", "vbroad (km/s)"]
+    yield ["Stars (spectra)", "S/N", *titles, "Masked", "Wrong minima"]
+    for kind, grid in groups(left_out).items():
+        for snr in (20, 50, 140):
+            truth, spectra = observed(model, grid, snr, rng)
+            table = gs.fit_labels(spectra, model=model)
+            miss = label_columns(table, LABELS)[0] - truth
+            error = label_columns(table, [f"{name}_error_stat" for name in LABELS])[0]
+            within = np.where(np.isnan(miss), np.nan, np.abs(miss) < error)
+            within[truth[:, 4] < RESOLVED, 4] = np.nan
+            rms, share = np.sqrt(np.nanmean(miss**2, axis=0)), np.nanmean(within, axis=0)
+            cells = [
+                f"{value:.{digits}f} ({part:.0%})"
+                for value, digits, part in zip(rms, (0, 3, 3, 3, 1), share, strict=True)
+            ]
+            masked, wrong = np.isnan(miss[:, 0]).mean(), _wrong_minima(model, spectra, truth)
+            name = f"{kind} ({len(grid.flux)})"
+            yield [name, str(snr), *cells, f"{masked:.1%}", f"{wrong} of {DRAWS}"]
