@@ -19,6 +19,8 @@ from .inputs import checked_resolving_power
 from .medium import vacuum_wavelength
 from .model import CannonModel, as_model
 from .result import BestFit, FitResult
+from .screening import screened
+from .verdicts import MASKING, any_of
 
 #: Pixels fitted at once by one thread, which bounds the working memory.
 CHUNK_PIXELS = 2_500_000
@@ -100,7 +102,8 @@ class RVSFitter:
             from .priors import constrain
 
             ids = np.ma.concatenate([best.source_id for best in best_fits])
-            labels, more = constrain(self.model.core, labels, ids, priors, photometry)
+            masked = any_of(findings.flags, MASKING)
+            labels, more = constrain(self.model.core, labels, ids, priors, photometry, masked)
             findings |= more
         meta = {"medium": self.medium, "profile": self.resolving_power or "RVS"}
         return FitResult(self.model, labels, findings, best_fits, spectrum, meta)
@@ -112,7 +115,7 @@ class RVSFitter:
             raise InputError("there are no spectra to fit")
 
         def work(chunk: tuple[GridFitter, SpectrumBatch]) -> T:
-            return function(fit_chunk(*chunk))
+            return function(screened(fit_chunk(*chunk), self.resolving_power))
 
         blas = _blas()
         allowed = min([MAX_THREADS, *(pool.num_threads for pool in blas.lib_controllers)])

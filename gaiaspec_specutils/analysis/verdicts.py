@@ -13,10 +13,12 @@ DOUBTING = ("low_snr", "prior_conflict", "binary_candidate")
 DEFAULT_THRESHOLDS = {
     # Flag `low_snr` below this.
     "min_snr": 25.0,
-    # Flag `poor_fit` above this chi-square per degree of freedom.
-    "max_reduced_chi2": 3.0,
+    # Flag `poor_fit` above a chi-square per degree of freedom between these two: the first where
+    # the variance is all noise, which is well known, and the second where it is all model error.
+    "max_noise_chi2": 1.7,
+    "max_reduced_chi2": 4.5,
     # Flag `outside_model` if leaving the domain would gain more chi-square than this,
-    "max_pressure": 25.0,
+    "max_pressure": 16.0,
     # or if the fit lies more than this many dex below the density limit.
     "max_density_deficit": 1.0,
     # Flag `evolved` if log g is below this by more than its error.
@@ -30,6 +32,15 @@ ALIGNED_SHARE = 0.8
 def thresholds(model: SpectralModel) -> dict[str, float]:
     """The model's thresholds, completed by the defaults."""
     return DEFAULT_THRESHOLDS | model.thresholds
+
+
+def chi2_limit(model: SpectralModel, found: Estimates) -> np.ndarray:
+    """The chi-square per degree of freedom above which each star's fit is poor."""
+    limits = thresholds(model)
+    noise, total = (np.einsum("nii->ni", c) for c in (found.covariance_stat, found.covariance))
+    share = np.minimum(np.max(noise / total, axis=1), 1.0)
+    loose = limits["max_reduced_chi2"]
+    return share * min(limits["max_noise_chi2"], loose) + (1 - share) * loose
 
 
 def fit_flags(
@@ -46,7 +57,7 @@ def fit_flags(
         outside |= (labels[name] < lowest) | (labels[name] > highest)
     return {
         "no_data": ~fitted,
-        "poor_fit": fitted & ((reduced > limits["max_reduced_chi2"]) | ~found.converged),
+        "poor_fit": fitted & ((reduced > chi2_limit(model, found)) | ~found.converged),
         "outside_model": outside,
         "low_snr": fitted & (snr < limits["min_snr"]),
     }

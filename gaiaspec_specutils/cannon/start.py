@@ -23,6 +23,9 @@ TYPICAL_NOISE = 0.008
 ROUGH_ANCHORS = 128
 #: Anchors are compared in this many leading directions.
 MATCHED_DIRECTIONS = 31
+#: A second start, at least FAR away in coordinates, is tried where a coordinate's error is above
+#: LOOSE, or where the misfit per direction is above BAD_MATCH.
+FAR, LOOSE, BAD_MATCH = 1.0, 0.25, 1.6
 
 
 @dataclass
@@ -89,15 +92,37 @@ class Starter:
             curve = np.maximum(continuum @ self._continuum, 0.05)
             data = self._filled(flux / curve, gaps, template) @ self._compress
 
+        precision = np.mean(1 / (variance + np.float32(TYPICAL_NOISE / 4) ** 2), axis=1)
+        parameters, objective = self._refine(data, precision, anchor)
+
+        # Where the labels are loosely held, or the match is bad, there may be a better minimum.
+        loose = self._softness[anchor] > LOOSE * np.sqrt(precision)
+        rows = np.flatnonzero(loose | (objective > BAD_MATCH * data.shape[1]))
+        if len(rows):
+            rival = self._distant_anchor(data[rows], parameters[rows, 1:])
+            there, objective_there = self._refine(data[rows], precision[rows], rival)
+            better = objective_there < objective[rows]
+            parameters[rows[better]], anchor[rows[better]] = there[better], rival[better]
+        return Guess(parameters[:, 1:], continuum * parameters[:, :1], anchor)
+
+    def _refine(
+        self, data: np.ndarray, precision: np.ndarray, anchor: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The flux level and parameters that the solver reaches from anchors, and the misfit."""
         step = np.einsum("npk,nk->np", self._gain[anchor], _shapes(data) - self._shapes[anchor])
         step /= np.maximum(np.linalg.norm(step / self._box.reach, axis=1, keepdims=True), 1.0)
-        start = np.column_stack([np.ones(len(flux)), self._anchors[anchor] + step])
-
-        precision = np.mean(1 / (variance + np.float32(TYPICAL_NOISE / 4) ** 2), axis=1)
+        start = np.column_stack([np.ones(len(data)), self._anchors[anchor] + step])
         unit = np.ones((1, data.shape[1]), np.float32)
         problem = Problem(self._forward, data, np.sqrt(precision)[:, None], unit, self._penalty)
         found = minimise(problem, start, problem.box(self._box), tolerance=0.3, max_steps=8)
-        return Guess(found.parameters[:, 1:], continuum * found.parameters[:, :1], anchor)
+        return found.parameters, found.objective
+
+    def _distant_anchor(self, data: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        """The best-matching anchor among those far from given parameters."""
+        anchors, points = (a[:, :-1].astype(np.float32) for a in (self._anchors, parameters))
+        closeness = 2 * points @ anchors.T - np.sum(anchors**2, axis=1)
+        near = closeness > np.sum(points**2, axis=1, keepdims=True) - FAR**2
+        return np.where(near, -np.inf, data @ self._matched @ self._scores).argmax(axis=1)
 
     def _linearise(self, weights: np.ndarray, directions: np.ndarray) -> None:
         """Store, for each anchor, the matrix that turns a difference in shape into a step."""
@@ -115,7 +140,10 @@ class Starter:
         level = spectra[:, :1, None]
         jacobian = (slopes[..., 1:] - slopes[..., :1] * shapes[:, None]) / level
         damping = np.diag((TYPICAL_NOISE / self._box.reach) ** 2) / level**2
-        gain = np.linalg.inv(jacobian @ jacobian.mT + damping) @ jacobian
+        curvature = jacobian @ jacobian.mT
+        gain = np.linalg.inv(curvature + damping) @ jacobian
+        variance = np.einsum("nii->ni", np.linalg.inv(curvature + damping / 100))
+        self._softness = np.sqrt(variance[:, :-1].max(axis=1)) / level[:, 0, 0]
         self._gain = gain.astype(np.float32)
         neighbours = directions[1:, 1:].T @ directions[:-1, 1:]
         self.smoothness = np.sum(gain @ neighbours * gain, axis=2) / np.sum(gain**2, axis=2)

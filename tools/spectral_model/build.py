@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.cannon.model import SpectralModel
+from gaiaspec_specutils.cannon.model import Domain, SpectralModel
 
 from .diagnostics import diagnostic_thresholds
 from .domain import build_domain
@@ -15,6 +15,7 @@ from .emulator import BASIS_PROFILE, SCALING, SUN, fit_emulator
 from .floor import Misses, sensitivity, with_floor
 from .grid import Grid
 from .instrument import calibrate_instrument
+from .molecules import missing_bands
 from .real_stars import fit_stars, read_stars
 from .solar import corrected
 
@@ -39,10 +40,17 @@ def emulation_error(core: SpectralModel, left_out: Grid, rng: np.random.Generato
     return np.repeat(typical[:, None], len(core.wavelength), axis=1)
 
 
-def synthetic_model(work: Path) -> SpectralModel:
-    """The model before any real RVS spectrum is used."""
-    rng = np.random.default_rng(0)
+def uncalibrated(work: Path, data: Path) -> SpectralModel:
+    """The model before its profile, error and floor are set."""
     training, left_out = read_grid(work)
+    first = synthetic_model(training, left_out)
+    bands = missing_bands(first, read_stars(data))
+    return synthetic_model(bands.added_to(training), bands.added_to(left_out), first.domain)
+
+
+def synthetic_model(training: Grid, left_out: Grid, domain: Domain | None = None) -> SpectralModel:
+    """The model of a grid."""
+    rng = np.random.default_rng(0)
     surface, basis = fit_emulator(training, rng)
     core = SpectralModel(
         scaling=SCALING,
@@ -50,7 +58,7 @@ def synthetic_model(work: Path) -> SpectralModel:
         wavelength=training.wavelength,
         basis=basis,
         scatter=np.zeros((len(surface.regimes), len(training.wavelength))),
-        domain=build_domain(training.labels, rng),
+        domain=domain or build_domain(training.labels, rng),
         floor=np.zeros((len(surface.regimes), len(SUN))),
         trusted=TRUSTED,
         provenance={
@@ -77,7 +85,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="folder of reference data")
     parser.add_argument("-o", "--output", type=Path, default=BUNDLED)
     options = parser.parse_args()
-    core = calibrated(synthetic_model(options.work), options.data)
+    core = calibrated(uncalibrated(options.work, options.data), options.data)
     thresholds = diagnostic_thresholds(gs.CannonModel(core), options.data)
     model = gs.CannonModel(replace(core, thresholds=thresholds))
     model.write(options.output, overwrite=True)

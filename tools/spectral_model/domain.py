@@ -10,7 +10,7 @@ from ..synthesis.domain import LOWER, UPPER, alpha_trend, in_domain
 from .emulator import MAX_VBROAD, SCALING
 
 KERNELS = 32
-ANCHORS = 1536
+ANCHORS = 2560
 #: The broadening coordinate runs this far below zero velocity, as if 13 km/s were taken from the
 #: profile: the real profile varies from star to star, and a bound at zero would bias the labels.
 NARROWER = 0.25

@@ -16,6 +16,7 @@ from .real_stars import RealStar, fit_stars
 
 #: Where the fit of the core's resolving power and the wings' width starts, and a weak prior.
 PROFILE_START, PROFILE_PRIOR = np.array([16_000.0, 3.0]), np.array([4000.0, 2.0])
+STARTING_PROFILE = Profile(*PROFILE_START.tolist())
 #: The core trades against broadening, so giants are assumed to be broadened by 6 +- 1.5 km/s.
 GIANT_VBROAD = 6.0, 1.5
 #: The ripple is smoothed over this many nm. It is about this large, and so is each star's own.
@@ -32,7 +33,7 @@ def calibrate_instrument(core: SpectralModel, stars: list[RealStar]) -> Spectral
     shapes, emulation = error_shapes(core), core.scatter
     quick = replace(
         core,
-        profile=_profile(PROFILE_START, ()),
+        profile=STARTING_PROFILE,
         scatter=_scatter(ERROR_START, shapes, emulation),
         domain=replace(core.domain, anchors=core.domain.anchors[:256]),
     )
@@ -46,6 +47,12 @@ def calibrate_instrument(core: SpectralModel, stars: list[RealStar]) -> Spectral
     return replace(quick, domain=core.domain, provenance=core.provenance | {"model_error": named})
 
 
+def near_calcium(wavelength: np.ndarray, width: float) -> np.ndarray:
+    """One at the centres of the calcium lines, falling to zero over about ``width`` nm."""
+    distance = np.abs(np.subtract.outer(wavelength, CALCIUM_LINES)).min(axis=1)
+    return np.exp(-((distance / width) ** 2))
+
+
 def error_shapes(core: SpectralModel) -> np.ndarray:
     """The squares of three patterns that model error follows, (3, regimes, pixels).
 
@@ -54,9 +61,8 @@ def error_shapes(core: SpectralModel) -> np.ndarray:
     the depth of the calcium lines, whose inner wings leave LTE.
     """
     points = np.vstack([SCALING.coordinates(SUN), core.domain.anchors])
-    flux = core.surface(points)[:, 0] @ _profile(PROFILE_START, ())(core.wavelength, core.basis)
-    distance = np.abs(np.subtract.outer(core.wavelength, CALCIUM_LINES)).min(axis=1)
-    calcium = np.exp(-((distance / 0.5) ** 2))
+    flux = core.surface(points)[:, 0] @ STARTING_PROFILE(core.wavelength, core.basis)
+    calcium = near_calcium(core.wavelength, 0.5)
     change = flux[1:] - flux[0]
     lines = (change - gaussian_filter1d(change, 25.0)) * (1 - calcium)
     shares = core.surface.regimes.weights(core.domain.anchors) + 1e-6

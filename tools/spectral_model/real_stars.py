@@ -37,6 +37,11 @@ class RealStar:
         return self.kind.startswith(CALIBRATORS)
 
     @property
+    def sets_bands(self) -> bool:
+        """Whether the model's M stars take their molecular bands from it."""
+        return self.kind == "M dwarf"
+
+    @property
     def is_benchmark(self) -> bool:
         """Whether it is a quiet FGK star with reference labels."""
         return self.labels[0] > 4000 and "active" not in self.kind

@@ -6,12 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from gaiaspec_specutils.cannon.settings import CALCIUM_LINES
-
 from .grid import Grid
 
-#: The calcium cores, where LTE fails, are taken to reach this far, in nm.
-CORE_WIDTH = 0.2
 #: Pixels at each end of the atlas that its smoothing spoils.
 _EDGE = 8
 #: The residual grows with the local line depth, but at most to this multiple of the Sun's.
@@ -24,12 +20,6 @@ def solar_residual(path: Path) -> np.ndarray:
         residual = np.ravel(sun["observed"] - sun["smoothed"])
     residual[:_EDGE] = residual[-_EDGE:] = 0
     return residual
-
-
-def near_calcium(wavelength: np.ndarray) -> np.ndarray:
-    """One in the calcium cores, falling smoothly to zero outside them."""
-    distance = np.abs(np.subtract.outer(wavelength, CALCIUM_LINES)).min(axis=1)
-    return np.exp(-((distance / CORE_WIDTH) ** 4))
 
 
 def corrected(grid: Grid, sun_path: Path) -> Grid:

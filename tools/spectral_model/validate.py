@@ -7,7 +7,7 @@ from pathlib import Path
 import gaiaspec_specutils as gs
 
 from . import validate_real as real
-from .build import read_grid, synthetic_model
+from .build import read_grid, uncalibrated
 from .real_stars import read_stars
 from .validate_simulated import simulated_rows
 
@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="folder of reference data")
     options = parser.parse_args()
     model, stars = gs.CannonModel.read(), read_stars(options.data)
-    results = real.leave_one_out(model.core, synthetic_model(options.work), stars)
+    results = real.leave_one_out(model.core, uncalibrated(options.work, options.data), stars)
     tables = {
         "real_stars": real.star_rows(stars, results),
         "real_summary": real.summary_rows(stars, results),

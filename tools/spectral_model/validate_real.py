@@ -94,7 +94,7 @@ def noisy_rows(core: SpectralModel, stars: list[RealStar], draws: int = 200) -> 
                 noisy = replace(copies, flux=copies.flux + noise, error=error)
                 masked = gs.fit_labels(noisy, model=gs.CannonModel(core))["teff"].mask
                 shares.append(f"{1 - masked.mean():.1%}")
-            yield [star.name, *shares]
+            yield [star.name + (" (calibrated on)" if star.sets_bands else ""), *shares]
 
 
 def calibration_rows(core: SpectralModel) -> Rows:
