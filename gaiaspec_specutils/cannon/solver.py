@@ -60,8 +60,13 @@ def minimise(
     *,
     tolerance: float = 0.04,
     max_steps: int = 60,
+    promising: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Minimum:
-    """Minimise every problem until less than ``tolerance`` is left to gain."""
+    """Minimise every problem until less than ``tolerance`` is left to gain.
+
+    Given every problem's objective, the active problems and their predicted gains, ``promising``
+    says which of those are worth another step.
+    """
     parameters = np.clip(start, box.lower, box.upper)
     active = np.arange(len(start))
     state = evaluate(parameters, active)
@@ -81,6 +86,8 @@ def minimise(
         objective[finished] -= gain[done]
         last_step[finished] = step[done]
         going = ~done & np.isfinite(gain)
+        if promising is not None:
+            going &= promising(objective, active, gain)
         active, trial, gain = active[going], trial[going], gain[going]
         if not (len(active) and steps_left):
             break

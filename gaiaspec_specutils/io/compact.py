@@ -1,7 +1,7 @@
 """The compact parquet form of spectra: one row a star, and the grid in the metadata."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -59,9 +59,13 @@ def compact_header(source: Source) -> dict[str, Any] | None:
 
 
 def iter_compact(
-    source: Source, header: dict[str, Any], product: str, stars: int
+    source: Source,
+    header: dict[str, Any],
+    product: str,
+    stars: int,
+    groups: Sequence[int] | None = None,
 ) -> Iterator[SpectrumBatch]:
-    """The stars of a compact file. The arrays are Arrow's own, and read-only."""
+    """The stars of a compact file, or of some of its row groups. The arrays are read-only."""
     if header["version"] > FORMAT_VERSION:
         raise InputError(
             f"it is in version {header['version']} of the compact format, and this release "
@@ -71,7 +75,7 @@ def iter_compact(
     check_product(wavelength, product)
     unit = u.Unit(header["unit"])
     with open_parquet(source, buffer_size=0) as file:
-        for batch in file.iter_batches(stars, use_threads=False):
+        for batch in file.iter_batches(stars, row_groups=groups, use_threads=False):
             flux, error = (
                 to_numpy(batch[name])[0].reshape(len(batch), wavelength.size)
                 for name in ("flux", "flux_error")
