@@ -23,7 +23,7 @@ from . import training_errors
 from .inputs import checked_resolving_power
 from .model import CannonModel
 from .screening import SCREEN
-from .training_set import TrainingSet
+from .training_set import TrainingSet, pack_ids
 
 METHODS = {"default": FitSettings(), "paper": PAPER_SETTINGS}
 #: The paper penalises fits below this density, and warns against labels within one dex of it.
@@ -124,6 +124,7 @@ class Training:
             "package_version": __version__,
             "method": self.method,
             "stars": len(self.rows),
+            "star_ids": pack_ids(self.stars.batch.source_id[self.rows], {}),
             "scatter_from": "the training stars" if scatter is None else "bright stars",
         }
         if resolving_power is not None:

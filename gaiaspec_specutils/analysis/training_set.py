@@ -1,8 +1,9 @@
 """Spectra and a user's table of labels, checked and matched star by star."""
 
+import base64
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from .inputs import column_names, label_columns, plain_values
 STANDARD_LABELS = ("teff", "logg", "fe_h", "alpha_fe", "vbroad")
 _LABEL = re.compile(
     r"t_?eff|log[_ ]?g|v_?(broad|sin_?i|mic|mac|micro|macro)|feh|mh|alpha(fe)?|(log_?)?(age|mass)"
-    r"|\[?(alpha|[a-z]{1,2})[_/](fe|h|m)\]?"
+    r"|\[?((alpha|[a-z]{1,2})[_/](fe|h)|(alpha|c|n)[_/]m)\]?"
 )
 #: Columns that every fit has, which no label may be named after.
 _RESERVED = ("source_id", "velocity", "snr", "chi2", "dof", "log_density", "reliable", "flags")
@@ -93,13 +94,18 @@ def _checked_names(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(str, names))
 
 
+def error_column(table: Any, name: str) -> str | None:
+    """The column ``<name>_error``, ``<name>_err`` or ``e_<name>``, in any spelling."""
+    columns = {name_key(str(column)): column for column in column_names(table)}
+    keys = (name_key(form) for form in (f"{name}_error", f"{name}_err", f"e_{name}"))
+    return next((columns[key] for key in keys if key in columns), None)
+
+
 def label_errors(table: Any, names: Sequence[str], count: int) -> np.ndarray:
-    """The labels' errors, from ``<label>_error``, ``<label>_err`` or ``e_<label>``; else zero."""
-    columns = {name_key(str(name)): name for name in column_names(table)}
+    """The labels' errors as (rows, labels), and zero where the table gives none."""
     errors = np.zeros((count, len(names)))
     for i, name in enumerate(names):
-        keys = (name_key(form) for form in (f"{name}_error", f"{name}_err", f"e_{name}"))
-        if column := next((columns[key] for key in keys if key in columns), None):
+        if column := error_column(table, name):
             errors[:, i] = plain_values(table[column], f"{name}_error")
     return np.where((errors > 0) & (errors < np.inf), errors, 0.0)
 
@@ -112,9 +118,9 @@ def table_ids(table: Any, count: int) -> np.ma.MaskedArray:
 
 def match_rows(spectrum_ids: np.ma.MaskedArray, ids: np.ma.MaskedArray) -> np.ndarray:
     """The table's row for each spectrum, or -1."""
-    _check_unique(spectrum_ids.compressed(), "spectra")
+    check_unique(spectrum_ids.compressed(), "spectra")
     if not (spectrum_ids.count() and ids.count()):
-        _check_unique(ids.compressed(), "labels")
+        check_unique(ids.compressed(), "labels")
         if len(ids) != len(spectrum_ids):
             raise InputError(
                 f"there are {len(spectrum_ids)} spectra and {len(ids)} rows of labels; without "
@@ -127,18 +133,34 @@ def match_rows(spectrum_ids: np.ma.MaskedArray, ids: np.ma.MaskedArray) -> np.nd
             f"no source id is in both the spectra (such as {spectrum_ids.compressed()[0]}) and "
             f"the labels (such as {ids.compressed()[0]})"
         )
-    _check_unique(ids.data[rows], "labels")
+    check_unique(ids.data[rows], "labels")
     place = dict(zip(ids.data[rows].tolist(), rows.tolist(), strict=True))
     return np.array([place.get(each, -1) for each in spectrum_ids.filled(-1).tolist()])
 
 
-def _check_unique(ids: np.ndarray, where: str) -> None:
+def check_unique(ids: np.ndarray, where: str) -> None:
+    """Refuse repeated ids. ``where`` names what has them, in the plural."""
     distinct, counts = np.unique(ids, return_counts=True)
     if len(repeated := distinct[counts > 1]):
         raise InputError(
             f"the {where} have duplicate source ids ({len(repeated)}, such as {repeated[0]}); "
             "keep one entry for each star"
         )
+
+
+def pack_ids(ids: np.ma.MaskedArray, provenance: Mapping[str, Any]) -> str:
+    """These ids and those of an earlier provenance, as text for a new one's ``star_ids``."""
+    known = np.union1d(ids.compressed(), _unpack_ids(provenance))
+    return base64.b64encode(known.astype("<i8").tobytes()).decode()
+
+
+def trained_on(provenance: Mapping[str, Any], ids: np.ndarray) -> np.ndarray:
+    """Which of these stars a model's provenance says that it has seen."""
+    return np.isin(ids, _unpack_ids(provenance))
+
+
+def _unpack_ids(provenance: Mapping[str, Any]) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(provenance.get("star_ids", "")), "<i8")
 
 
 def _check_finite(values: np.ndarray, rows: np.ndarray, names: Sequence[str]) -> None:

@@ -5,14 +5,13 @@ from math import comb
 import numpy as np
 
 from ..exceptions import InputError
+from .binary import BROADENING_LABELS
 from .density import MAX_KERNELS, Density
 from .leave_one_out import density_without
 from .model import Domain
 from .polynomial import polynomial
 from .scaling import Scaling
 
-#: Labels that cannot be negative, and that a spectrum cannot tell from zero when they are small.
-BROADENINGS = ("vbroad", "vsini")
 MAX_TERMS = 300
 MAX_ANCHORS = 1000
 #: Stars needed beyond one for each term, so that each can be left out.
@@ -98,5 +97,5 @@ def training_domain(
 
 
 def is_broadening(scaling: Scaling) -> np.ndarray:
-    """Which labels are among `BROADENINGS`."""
-    return np.isin([name.lower() for name in scaling.names], BROADENINGS)
+    """Which labels cannot be negative, and cannot be told from zero when they are small."""
+    return np.isin([name.lower() for name in scaling.names], BROADENING_LABELS)
