@@ -3,7 +3,7 @@
 import math
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 _GAP = "--"
@@ -39,7 +39,7 @@ def _with_error(value: float, error: float) -> str:
     return f"{value:z.{digits}f}±{error:.{digits}f}"
 
 
-def print_columns(columns: dict[str, Sequence[str]]) -> None:
+def print_columns(columns: Mapping[str, Sequence[str]]) -> None:
     """Print every row and column, in blocks that fit the terminal and repeat the first column."""
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
     padded = []

@@ -46,8 +46,8 @@ def run(options: argparse.Namespace) -> int:
     if report.table is not None:
         _print(report.table)
     levels = sorted(report.counts, key=lambda level: 1 if level is None else -level)
-    names = ["not judged" if level is None else f"of quality {level}" for level in levels]
-    return finish(report, "row", dict(zip(names, map(report.counts.get, levels), strict=True)))
+    counts = {"not judged" if n is None else f"of quality {n}": report.counts[n] for n in levels}
+    return finish(report, "row", counts)
 
 
 def _print(table: Any) -> None:

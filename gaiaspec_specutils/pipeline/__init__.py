@@ -9,7 +9,6 @@ _HOME = {
     "fit_files": "fitting",
     "fit_partition": "partitions",
     "flag_files": "flagging",
-    "flag_partition": "partitions",
 }
 __all__ = sorted(_HOME)
 

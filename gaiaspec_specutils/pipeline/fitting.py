@@ -1,11 +1,9 @@
 """Fitting files of spectra."""
 
-import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +11,9 @@ from astropy.table import Column, Table
 
 from ..analysis.fitter import RVSFitter
 from ..analysis.functions import DIAGNOSTICS, ModelLike
+from ..analysis.photometry import Photometry
 from ..exceptions import InputError
-from ..io import SpectrumBatch, read_table, stack_batches, to_arrow
+from ..io import SpectrumBatch, stack_batches, to_arrow
 from ..io.compact import compact_header
 from ..io.paths import PathLike
 from ..io.source import Source
@@ -25,8 +24,8 @@ from .row_groups import compact_spectra
 from .run import Report, Run
 from .schedule import Progress
 
-#: Stars to a part, without and with the diagnostics: a second's work or so at most.
-LABEL_CHUNK, FULL_CHUNK = 2000, 500
+#: Stars to a part.
+CHUNK_STARS = 1000
 _FILE = "The file that the spectrum came from"
 
 
@@ -76,11 +75,16 @@ def fit_files(
     run = Run.to(output, overwrite=overwrite, jobs=jobs, scheduler=scheduler, progress=progress)
     found, failures = find_spectra(inputs, ids, ignore=run.folder)
     run.protect([*found, ids, model, photometry])
-    threads = None if jobs is None and scheduler is None else 1
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=threads)
-    if isinstance(photometry, str | os.PathLike):
-        photometry = read_table(photometry)
-    return run(FitJob(fitter, labels_only, photometry), found, failures)
+    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=1)
+    photometry = None if photometry is None else Photometry.of(photometry)
+    return run(FitJob(fitter, labels_only, photometry, CHUNK_STARS), found, failures)
+
+
+class _Piece(NamedTuple):
+    """Some stars, and for each the number of its file and of its batch in that file."""
+
+    batch: SpectrumBatch
+    places: np.ndarray
 
 
 @dataclass
@@ -89,11 +93,9 @@ class FitJob:
 
     fitter: RVSFitter
     labels_only: bool
-    photometry: Any = None
+    photometry: Photometry | None
+    chunk_size: int
     tallied = "flags"
-
-    def __post_init__(self) -> None:
-        self.chunk_size = LABEL_CHUNK if self.labels_only else FULL_CHUNK
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -103,15 +105,9 @@ class FitJob:
             "labels_only": self.labels_only,
             "resolving_power": self.fitter.resolving_power,
             "medium": self.fitter.medium,
-            "photometry": None if self.photometry is None else hashlib.sha256(b"").hexdigest(),
+            "photometry": None if self.photometry is None else self.photometry.fingerprint,
             "the chunk size": self.chunk_size,
         }
-
-    def fit(self, batch: SpectrumBatch) -> Table:
-        """The result table for some stars."""
-        diagnostics = () if self.labels_only else DIAGNOSTICS
-        result = self.fitter(batch, photometry=self.photometry, diagnostics=diagnostics)
-        return Table(result.table, copy=False)
 
     def divisible(self, source: Source) -> bool:
         return compact_header(source) is not None
@@ -123,37 +119,41 @@ class FitJob:
         return source.spectra(self.chunk_size)
 
     def process(self, chunk: SpectrumBatch, name: Any) -> Table:
-        table = self.fit(chunk)
+        diagnostics = () if self.labels_only else DIAGNOSTICS
+        result = self.fitter(chunk, photometry=self.photometry, diagnostics=diagnostics)
+        table = Table(result.table, copy=False)
         table["file"] = Column(np.broadcast_to(name, len(table)), description=_FILE)
         return table
 
     def whole(self, unit: Unit) -> Iterator[pa.Table | Failure]:
         """Stack the files that share a grid, fit each stack, and put the rows back in order."""
-        errors: dict[int, InputError] = {}
-        stacks = defaultdict(list[tuple[int, int, SpectrumBatch]])
-        row = 0
+        stacks, errors = self._read(unit)
+        names = np.array([file.name for file in unit.inputs])
+        tables, places = [], []
+        for stack in stacks:
+            place = np.concatenate([piece.places for piece in stack])
+            try:
+                table = self.process(stack_batches([p.batch for p in stack]), names[place[:, 0]])
+            except InputError as error:
+                errors |= dict.fromkeys(place[:, 0].tolist(), error)
+            else:
+                tables.append(to_arrow(table))
+                places.append(place)
+        if tables:
+            files, batches = np.concatenate(places).T
+            order = np.lexsort((batches, files))
+            if len(kept := order[~np.isin(files[order], list(errors))]):
+                yield merged(tables).take(kept)
+        yield from (unit.inputs[number].failure(errors[number]) for number in sorted(errors))
+
+    def _read(self, unit: Unit) -> tuple[list[list[_Piece]], dict[int, InputError]]:
+        """The files' spectra by grid, and the errors by file."""
+        stacks, errors = defaultdict(list), {}
         for number, file in enumerate(unit.inputs):
             try:
-                for batch in list(file.spectra(self.chunk_size)):
-                    stacks[batch.wavelength.tobytes()].append((number, row, batch))
-                    row += len(batch)
+                for index, batch in enumerate(list(file.spectra(self.chunk_size))):
+                    places = np.tile([number, index], (len(batch), 1))
+                    stacks[batch.wavelength.tobytes()].append(_Piece(batch, places))
             except InputError as error:
                 errors[number] = error
-        names = np.array([file.name for file in unit.inputs])
-        tables, owners, rows = [], [], []
-        for stack in stacks.values():
-            owner = np.concatenate([np.full(len(batch), number) for number, _, batch in stack])
-            try:
-                table = self.process(stack_batches([entry[2] for entry in stack]), names[owner])
-            except InputError as error:
-                errors |= dict.fromkeys(owner.tolist(), error)
-                continue
-            tables.append(to_arrow(table))
-            owners.append(owner)
-            rows += [first + np.arange(len(batch)) for _, first, batch in stack]
-        if tables:
-            order = np.argsort(np.concatenate(rows))
-            order = order[~np.isin(np.concatenate(owners)[order], list(errors))]
-            if len(order):
-                yield merged(tables).take(order)
-        yield from (unit.inputs[number].failure(errors[number]) for number in sorted(errors))
+        return list(stacks.values()), errors

@@ -8,7 +8,7 @@ from typing import Any
 from astropy.table import Table
 
 from ..exceptions import ArchiveError, InputError
-from ..io import from_arrow, iter_table, read_table
+from ..io import from_arrow, iter_table, read_table, to_arrow
 from ..io.paths import PathLike
 from ..io.source import Source
 from ..quality import TeffQualityModel, add_teff_quality
@@ -18,9 +18,10 @@ from .plan import Unit
 from .row_groups import record_batches
 from .run import Report, Run
 from .schedule import Progress
+from .tasks import Result
 
-#: Rows to a part.
-CHUNK_ROWS = 100_000
+#: The most rows, and the most values, in a part.
+CHUNK_ROWS, CHUNK_CELLS = 100_000, 4_000_000
 
 
 def flag_files(
@@ -44,7 +45,7 @@ def flag_files(
         As for `~gaiaspec_specutils.add_teff_quality`. Only this process asks the archive, so
         ``fetch_missing`` cannot be combined with workers.
     output, overwrite, jobs, scheduler, progress
-        As for `fit_files`. With ``overwrite``, the output may be the one input, to flag it in place.
+        As for `fit_files`. With ``overwrite``, the output may be the only input itself.
 
     Returns
     -------
@@ -53,6 +54,7 @@ def flag_files(
     run = Run.to(output, overwrite=overwrite, jobs=jobs, scheduler=scheduler, progress=progress)
     if fetch_missing and (scheduler is not None or (jobs or 1) > 1):
         raise InputError("missing columns are fetched by one process: give no jobs or scheduler")
+    run.jobs = 1 if fetch_missing else jobs
     inputs = as_list(inputs)
     files, failures = find_files(inputs, ignore=run.folder)
     in_place = len(inputs) == len(files) == 1 and Path(inputs[0]).expanduser() == run.output
@@ -84,17 +86,24 @@ class FlagJob:
     def chunks(self, unit: Unit) -> Iterator[Table]:
         (file,) = unit.inputs
         assert isinstance(file, File)
+        tables = iter_table(file.path, self.chunk_size)
         if unit.groups:
-            return map(from_arrow, record_batches(file.path, unit.groups, self.chunk_size))
-        return iter_table(file.path, self.chunk_size)
+            tables = map(from_arrow, record_batches(file.path, unit.groups, self.chunk_size))
+        for table in tables:
+            step = CHUNK_CELLS // len(table.columns)
+            if len(table) <= step:
+                yield table
+            else:
+                yield from (table[start : start + step] for start in range(0, len(table), step))
 
     def process(self, chunk: Table, name: str) -> Table:
         return add_teff_quality(chunk, model=self.model, fetch_missing=self.fetch_missing)
 
-    def whole(self, unit: Unit) -> Iterator[Table | Failure]:
+    def whole(self, unit: Unit) -> Iterator[Result | Failure]:
         for file in unit.inputs:
             assert isinstance(file, File)
             try:
-                yield self.process(read_table(file.path), file.name)
+                table = self.process(read_table(file.path), file.name)
+                yield table if len(unit.inputs) == 1 else to_arrow(table)
             except (InputError, ArchiveError) as error:
                 yield file.failure(error)

@@ -7,8 +7,8 @@ table, and the files can be spliced.
 
 import gzip
 from collections.abc import Callable, Iterable, Iterator
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -92,7 +92,7 @@ def _telling_rows(column: pa.ChunkedArray) -> set[int]:
     """The rows that decide a column's width, mask and stand-in for gaps."""
     if pa.types.is_fixed_size_list(column.type):
         return {row // column.type.list_size for row in _telling_rows(pc.list_flatten(column))}
-    measures = [column.is_null()] if column.null_count else []
+    measures = [column.is_null(), column.is_valid()] if column.null_count else []
     if pa.types.is_string(column.type):
         size, length = pc.binary_length(column), pc.utf8_length(column)
         measures += [size, length, pc.subtract(size, length)]
@@ -113,7 +113,10 @@ def _check_same(header: object, expected: object) -> None:
 
 
 def _splice_text(
-    chunks: Iterable[pa.Table], witnesses: pa.Table, written: Callable[..., Path], stream: IO[bytes]
+    chunks: Iterable[pa.Table],
+    witnesses: pa.Table,
+    written: Callable[..., Path],
+    stream: BufferedIOBase,
 ) -> None:
     """CSV and ECSV end with their rows, and a VOTable has closing tags after them."""
     file = written()
@@ -129,7 +132,7 @@ def _splice_text(
 
 
 def _splice_fits(
-    chunks: Iterable[pa.Table], rows: int, written: Callable[..., Path], stream: IO[bytes]
+    chunks: Iterable[pa.Table], rows: int, written: Callable[..., Path], stream: BufferedIOBase
 ) -> None:
     def split(file: Path) -> tuple[str, int, bytes]:
         """The headers as they would be for all the rows, the width of a row, and the data."""

@@ -82,7 +82,7 @@ class Parts:
         return [Part(*map(int, n[1:])) for n in names if n[0] == self.run and len(n) == 5]
 
     def intact(self) -> set[Part]:
-        """The parts that match their checksums. Others, which a power cut can leave, are deleted."""
+        """The parts that match their checksums. Others, as after a power cut, are deleted."""
         parts = set(self.present())
         for part in list(parts):
             if zlib.crc32(self.path(part).read_bytes()) != part.checksum:
@@ -99,11 +99,11 @@ class Parts:
         return _read_json(self.folder / f"{self.run}-{name}.json")
 
     def remove(self) -> None:
-        """Delete the folder. The parts go first, so that an interruption leaves a valid one."""
-        for path in self.folder.iterdir():
-            if path.is_file() and path.name not in (_MANIFEST, f"{self.run}-output.json"):
+        """Delete the folder, in an order that leaves a valid one if it is interrupted."""
+        last = [self.folder / f"{self.run}-output.json", self.folder / _MANIFEST]
+        for path in [*set(self.folder.iterdir()).difference(last), *last]:
+            if path.is_file():
                 path.unlink(missing_ok=True)
-        self.folder.joinpath(f"{self.run}-output.json").unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

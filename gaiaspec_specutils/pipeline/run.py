@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 from astropy.table import Table
 
-from ..exceptions import GaiaSpecError, InputError
+from ..exceptions import InputError
 from ..io import check_output, from_arrow, output_format, write_table
 from ..io.paths import PathLike
 from ..version import __version__
@@ -22,6 +22,7 @@ from .parts import Part, Parts, folder_for
 from .plan import Unit, is_small, plan_units
 from .schedule import Progress, Schedule
 from .tasks import Job, Outcome, Task, as_arrow, results
+from .workers import WorkersLostError
 
 
 @dataclass
@@ -115,7 +116,7 @@ class Run:
         found: list[Any] = []
         report = Report()
         for unit in units:
-            own = [result for _, result in results(job, Task(0, unit))]
+            own = list(results(job, Task(0, unit), lambda _, result: result))
             failures = [result for result in own if isinstance(result, Failure)]
             if not (unit.streamed and failures):
                 found += [result for result in own if not isinstance(result, Failure)]
@@ -137,31 +138,32 @@ class Run:
     ) -> Report:
         settings = {"version": __version__, **job.settings}
         parts = Parts.open(folder, settings, [_identity(item) for item in inputs])
-        if self.output and self.output.exists():
-            if report := _published(parts, self.output):
-                parts.remove()
-                return report
-            check_output(self.output, self.overwrite)
+        if self.output and (report := _published(parts, self.output)):
+            parts.remove()
+            return report
         schedule = Schedule(job, units, parts, self.progress)
         try:
+            if self.output:
+                check_output(self.output, self.overwrite)
             outcomes = schedule.run(self.jobs, self.scheduler)
             _check_unchanged(inputs)
             report = self._publish(job, parts, *_kept(units, outcomes))
         except BaseException as error:
             if not parts.present():
                 parts.remove()
-            elif self.output and isinstance(error, OSError | GaiaSpecError):
+            elif self.output and isinstance(error, OSError | WorkersLostError):
+                kind = OSError if isinstance(error, OSError) else WorkersLostError
                 kept = f"the finished parts are kept in {folder}, and the same command resumes"
-                error.args = error.args[:-1] + (f"{error.args[-1]}; {kept}",)  # noqa: RUF005
-                if isinstance(error, OSError) and error.strerror:
-                    error.strerror += f"; {kept}"
+                raise kind(f"{error}; {kept}") from error
             raise
         report.resumed = min(schedule.resumed, report.rows)
         parts.remove()
         return report
 
     def _publish(self, job: Job, parts: Parts, kept: list[Part], failures: list[Failure]) -> Report:
-        tables: Callable[[], Iterable[pa.Table]] = lambda: map(parts.read, kept)  # noqa: E731
+        def tables() -> Iterable[pa.Table]:
+            return map(parts.read, kept)
+
         report = Report(sum(part.rows for part in kept), failures, _count(tables(), job))
         if kept and not self.output:
             report.table = from_arrow(merged(tables()), copy=True)
@@ -184,10 +186,9 @@ def _identity(item: Input) -> list[Any]:
 
 def _check_unchanged(inputs: Sequence[Input]) -> None:
     """Parts of one file must come from one version of it."""
-    for item in inputs:
-        is_there = isinstance(item, File) and Path(item.path).is_file()
-        if isinstance(item, File) and is_there and _stamp(item.path) != [item.size, item.modified]:
-            raise InputError(f"{item.name} changed during the run")
+    for file in (item for item in inputs if isinstance(item, File)):
+        if Path(file.path).is_file() and _stamp(file.path) != [file.size, file.modified]:
+            raise InputError(f"{file.name} changed during the run, so no output was written")
 
 
 def _stamp(path: PathLike) -> list[int]:
@@ -198,7 +199,7 @@ def _stamp(path: PathLike) -> list[int]:
 def _published(parts: Parts, output: Path) -> Report | None:
     """The report of a run that was killed after it wrote this output."""
     stamp, rows, failures, counts = parts.noted("output") or [None] * 4
-    if stamp != _stamp(output):
+    if not output.exists() or stamp != _stamp(output):
         return None
     return Report(rows, [Failure(*each) for each in failures], dict(counts), rows, output)
 
@@ -206,9 +207,7 @@ def _published(parts: Parts, output: Path) -> Report | None:
 def _kept(units: list[Unit], outcomes: list[Outcome]) -> tuple[list[Part], list[Failure]]:
     """Damage late in a file, such as a wrong checksum, casts doubt on all its rows."""
     pairs = list(zip(units, outcomes, strict=True))
-    spoiled = {
-        id(unit.inputs[0]): o.failures[0] for unit, o in pairs if unit.streamed and o.failures
-    }
+    spoiled = {id(unit.inputs[0]) for unit, outcome in pairs if unit.streamed and outcome.failures}
     kept, failures = [], []
     for unit, outcome in pairs:
         if not (unit.streamed and id(unit.inputs[0]) in spoiled):

@@ -9,6 +9,7 @@ from typing import Any
 from .parts import Part, Parts
 from .plan import Unit, count_shares
 from .tasks import Job, Outcome, Task, run_task
+from .threads import default_threads
 from .workers import Workers, cluster_workers, local_workers
 
 #: Called with the rows done, and an estimate of the total if there is one.
@@ -28,7 +29,7 @@ class Schedule:
         self._remaining: list[int] = []
         self._reported = -_REPORT_SECONDS
         intact = parts.intact()
-        by_unit = defaultdict(dict[int, Part])
+        by_unit: dict[int, dict[int, Part]] = defaultdict(dict)
         for part in intact:
             by_unit[part.unit][part.chunk] = part
         for index, (unit, outcome) in enumerate(zip(units, self._outcomes, strict=True)):
@@ -55,8 +56,10 @@ class Schedule:
             with workers as team:
                 for task, outcome in team.run(self._tasks(files, team.count()), self._tick):
                     self._finish(task, outcome)
+        allowed = 1 if jobs else default_threads()
         for task in self._tasks(self._remaining if workers is None else fetched, 1):
-            self._finish(task, run_task(self._job, self._parts, task, self._tick))
+            threads = 1 if task.unit.fetched else allowed
+            self._finish(task, run_task(self._job, self._parts, task, threads, self._tick))
         self._tick(force=True)
         return self._outcomes
 

@@ -1,8 +1,9 @@
 """What a job is, and what a worker does with a share of one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import pyarrow as pa
 from astropy.table import Table
@@ -13,8 +14,10 @@ from ..io.source import Source
 from .inputs import Failure
 from .parts import Part, Parts
 from .plan import Unit
+from .threads import ordered_map
 
-Result = Table | pa.Table
+T = TypeVar("T")
+Result: TypeAlias = Table | pa.Table
 
 
 class Job(Protocol):
@@ -32,7 +35,10 @@ class Job(Protocol):
         """Whether the row groups of this parquet file can be read apart."""
 
     def whole(self, unit: Unit) -> Iterator[Result | Failure]:
-        """The results for small files. A file that fails gives no rows."""
+        """The results for small files. A file that fails gives no rows.
+
+        Those of several files must be Arrow tables, so that storing them cannot fail.
+        """
 
     def chunks(self, unit: Unit) -> Iterator[Any]:
         """A streamed input, in chunks that are the same every time."""
@@ -60,18 +66,26 @@ class Outcome:
     failures: list[Failure] = field(default_factory=list)
 
 
-def results(job: Job, task: Task) -> Iterator[tuple[int, Result | Failure]]:
-    """The task's results by chunk. Those of a streamed input end at its first failure."""
-    if not task.unit.streamed:
-        yield from enumerate(job.whole(task.unit))
-        return
-    (source,) = task.unit.inputs
+def results(
+    job: Job, task: Task, keep: Callable[[int, Result], T], threads: int = 1
+) -> Generator[T | Failure, None, None]:
+    """What ``keep`` makes of each chunk's number and result. A stream ends at its first failure."""
+    source = task.unit.inputs[0]
+
+    def work(entry: tuple[int, Any]) -> T:
+        return keep(entry[0], job.process(entry[1], source.name))
+
+    def is_due(entry: tuple[int, Any]) -> bool:
+        return entry[0] % task.shares == task.share and entry[0] not in task.done
+
     try:
-        for number, chunk in enumerate(job.chunks(task.unit)):
-            if number % task.shares == task.share and number not in task.done:
-                yield number, job.process(chunk, source.name)
+        if task.unit.streamed:
+            yield from ordered_map(work, filter(is_due, enumerate(job.chunks(task.unit))), threads)
+        else:
+            for number, result in enumerate(job.whole(task.unit)):
+                yield result if isinstance(result, Failure) else keep(number, result)
     except (InputError, ArchiveError) as error:
-        yield -1, source.failure(error)
+        yield source.failure(error)
 
 
 def as_arrow(result: Result) -> pa.Table:
@@ -79,14 +93,21 @@ def as_arrow(result: Result) -> pa.Table:
     return to_arrow(result) if isinstance(result, Table) else result
 
 
-def run_task(job: Job, parts: Parts, task: Task, tick: Callable[[], None] | None = None) -> Outcome:
+def run_task(
+    job: Job, parts: Parts, task: Task, threads: int = 1, tick: Callable[[], None] | None = None
+) -> Outcome:
     """Store the task's results as parts, calling ``tick`` after each."""
+
+    def store(number: int, result: Result) -> Part:
+        return parts.add(task.index, number, as_arrow(result))
+
     outcome = Outcome()
-    for number, result in results(job, task):
-        if isinstance(result, Failure):
-            outcome.failures.append(result)
-        else:
-            outcome.parts.append(parts.add(task.index, number, as_arrow(result)))
-        if tick:
-            tick()
+    with closing(results(job, task, store, threads)) as stored:
+        for part in stored:
+            if isinstance(part, Failure):
+                outcome.failures.append(part)
+            else:
+                outcome.parts.append(part)
+            if tick:
+                tick()
     return outcome

@@ -25,6 +25,10 @@ _TASKS_PER_WORKER = 3
 _TICK_SECONDS = 0.5
 
 
+class WorkersLostError(GaiaSpecError):
+    """A local worker died, or a cluster gave up on a task."""
+
+
 @dataclass(frozen=True)
 class Workers:
     """Workers that hold a job. ``count`` may change, and ``lost`` are the errors of their loss."""
@@ -51,7 +55,7 @@ class Workers:
                     yield running.pop(future), future.result()
                 tick()
         except self.lost as error:
-            raise GaiaSpecError(f"the workers were lost ({error})") from error
+            raise WorkersLostError(f"the workers were lost ({error})") from error
 
 
 def _work(parts: Parts, task: Task) -> Outcome:

@@ -1,0 +1,150 @@
+"""Whole runs of the command at full size, start-up included, on simulated inputs. POSIX only.
+
+It needs the ``dask`` and ``benchmark`` extras and 8 GB of temporary disk, and prints CSV.
+"""
+
+import argparse
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import run_inputs as inputs
+from bench_pipeline import PEER, read_and_fit
+from harness import best_time
+
+import gaiaspec_specutils as gs
+
+#: A process starts with its parent's peak memory, so a small one goes in between.
+_MEASURER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes)
+"""
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+DR3_SPECTRA = 999_645
+
+
+class Cost(NamedTuple):
+    """Of a process and its children. The memory is that of the largest."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+class Row(NamedTuple):
+    """One run, and the rate to compare it with."""
+
+    name: str
+    items: int
+    cost: Cost
+    baseline: str = ""
+    baseline_rate: float | None = None
+
+
+def python(*words: object) -> Cost:
+    """Run Python, free to use every core."""
+    command = [sys.executable, "-c", _MEASURER, sys.executable, *map(str, words)]
+    environment = {k: v for k, v in os.environ.items() if k not in _THREAD_VARIABLES}
+    return Cost(*map(float, subprocess.check_output(command, env=environment).split()))
+
+
+def gaiaspec(scratch: Path, *words: object) -> Cost:
+    """Run the command, writing parquet."""
+    cost = python("-m", "gaiaspec_specutils", *words, "-o", scratch / "out.parquet")
+    (scratch / "out.parquet").unlink()
+    return cost
+
+
+def start_up(scratch: Path, share: float) -> Iterator[Row]:
+    """``--help``, and the part of every run that does not depend on its size."""
+    bare = min(python("-c", "import specutils") for _ in range(3))
+    cost = min(python("-m", "gaiaspec_specutils", "--help") for _ in range(3))
+    yield Row("--help", 1, cost, "import specutils", 1 / bare.seconds)
+    path = inputs.compact_file(scratch / "one.parquet", 1)
+    yield Row("fit --labels-only", 1, gaiaspec(scratch, "fit", path, "--labels-only"))
+
+
+def labels(scratch: Path, share: float) -> Iterator[Row]:
+    """Parquet and bulk files of spectra."""
+    full = round(100_000 * share)
+    small, large = (inputs.compact_file(scratch / f"{n}.parquet", n) for n in (full // 10, full))
+    rate = full // 10 / best_time(partial(gs.fit_labels, gs.read_spectra(small)))
+    one = ("--jobs", 1)
+    for count, path, options in ((full // 10, small, one), (full, large, one), (full, large, ())):
+        cost = gaiaspec(scratch, "fit", path, "--labels-only", *options)
+        name = f"fit --labels-only{' --jobs 1' * bool(options)}, parquet"
+        yield Row(name, count, cost, "fit_labels in memory, one core", rate)
+    folder = inputs.bulk_folder(scratch / "bulk", full)
+    rate = inputs.BULK_STARS / best_time(read_and_fit([next(folder.iterdir())], inputs.BULK_STARS))
+    cost = gaiaspec(scratch, "fit", folder, "--labels-only", *one)
+    yield Row("fit --labels-only --jobs 1, bulk ECSV", full, cost, PEER, rate)
+
+
+def flags(scratch: Path, share: float) -> Iterator[Row]:
+    """A catalogue of 25 columns."""
+    full = round(10_000_000 * share)
+    small, large = (inputs.catalogue_file(scratch / f"{n}.parquet", n) for n in (full // 10, full))
+    rate = full // 10 / best_time(partial(gs.add_teff_quality, gs.read_table(small)))
+    one = ("--jobs", 1)
+    for count, path, options in ((full // 10, small, one), (full, large, one), (full, large, ())):
+        cost = gaiaspec(scratch, "flag", path, *options)
+        name = f"flag{' --jobs 1' * bool(options)}, parquet"
+        yield Row(name, count, cost, "add_teff_quality in memory, one core", rate)
+
+
+def workers(scratch: Path, share: float) -> Iterator[Row]:
+    """The whole of ``characterize``, on one process and on two."""
+    from distributed import LocalCluster
+
+    count = round(40_000 * share)
+    path = inputs.compact_file(scratch / "stars.parquet", count)
+    serial = gaiaspec(scratch, "fit", path, "--jobs", 1)
+    yield Row("fit --jobs 1, parquet", count, serial)
+    baseline = ("--jobs 1", count / serial.seconds)
+    yield Row("fit --jobs 2, parquet", count, gaiaspec(scratch, "fit", path, "-j", 2), *baseline)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": scratch}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        cost = gaiaspec(scratch, "fit", path, "--scheduler", cluster.scheduler_address)
+    yield Row("fit --scheduler, two workers, parquet", count, cost, *baseline)
+
+
+TOPICS = {topic.__name__: topic for topic in (start_up, labels, flags, workers)}
+
+
+def _cells(row: Row) -> list[str]:
+    rate = row.items / row.cost.seconds
+    ratio = f"{rate / row.baseline_rate:.2f}" if row.baseline_rate else ""
+    projected = row.name.startswith("fit") and row.items > 1
+    minutes = f"{DR3_SPECTRA / rate / 60:.1f}" if projected else ""
+    times = (f"{row.cost.seconds:.2f}", f"{row.cost.cpu_seconds:.2f}", f"{row.cost.megabytes:.0f}")
+    return [row.name, f"{row.items:,}", *times, f"{rate:,.0f}", row.baseline, ratio, minutes]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=TOPICS, default=TOPICS)
+    parser.add_argument("--share", type=float, default=1.0, help="of the full sizes (default: 1)")
+    options = parser.parse_args()
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    header = "Command,Items,Seconds,CPU seconds,Peak MB,Items/s,Baseline,Ratio"
+    table.writerow([*header.split(","), "All DR3, projected minutes"])
+    for topic in options.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in TOPICS[topic](Path(scratch), options.share):
+                table.writerow(_cells(row))
+                sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Files for the tests of whole runs, and ways to make small inputs behave like large ones."""
+
+from functools import cache
+
+import numpy as np
+import pyarrow.parquet as pq
+from astropy.table import Table
+from star_samples import population
+
+import gaiaspec_specutils as gs
+from gaiaspec_specutils import io
+from gaiaspec_specutils.pipeline import fitting, flagging, output, plan, schedule
+
+
+@cache
+def stars():
+    """Sixty simulated stars with distinct ids."""
+    (batch,) = io.to_batches(gs.simulate_rvs(population(60), snr=80, seed=3))
+    return batch
+
+
+@cache
+def labels():
+    return gs.fit_labels(stars())
+
+
+def star_files(folder, count=6, suffix=".csv"):
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"star{number:02}{suffix}" for number in range(count)]
+    for number, path in enumerate(paths):
+        io.write_spectra(stars()[number : number + 1], path)
+    return paths
+
+
+def compact_file(path, rows=slice(None), group=10):
+    """A parquet file of the stars, in row groups of a few."""
+    io.write_spectra(stars()[rows], path)
+    table = pq.ParquetFile(path).read()
+    pq.write_table(table, path, row_group_size=group, write_page_checksum=True)
+    return path
+
+
+def shrink(monkeypatch, unit_bytes=40_000):
+    """Scale the sizes down, so that these files are streamed, divided and spliced."""
+    monkeypatch.setattr(plan, "UNIT_BYTES", unit_bytes)
+    monkeypatch.setattr(fitting, "CHUNK_STARS", 8)
+    monkeypatch.setattr(flagging, "CHUNK_ROWS", 70)
+    monkeypatch.setattr(output, "CHUNK_BYTES", 8000)
+    monkeypatch.setattr(schedule, "_REPORT_SECONDS", -1e9)
+
+
+def interrupt_at(rows):
+    """A progress callback that presses Ctrl-C."""
+
+    def progress(done, total):
+        if done >= rows:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def assert_same_stars(table, expected):
+    """The same stars in the same order, with labels far closer than their errors."""
+    table, expected = Table(table), Table(expected)
+    assert table["source_id"].tolist() == expected["source_id"].tolist()
+    assert table["reliable"].tolist() == expected["reliable"].tolist()
+    for name in ("teff", "logg", "fe_h"):
+        shift = (table[name] - expected[name]) / expected[f"{name}_error_stat"]
+        assert np.ma.getmaskarray(table[name]).tolist() == expected[name].mask.tolist()
+        assert np.abs(shift).max() < 0.05
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
