@@ -28,7 +28,7 @@ def label_values(chunk: ChunkFit) -> dict[str, np.ndarray]:
     return dict(zip(scaling.names, scaling.labels(chunk.found.coordinates).T, strict=True))
 
 
-def testable(chunk: ChunkFit) -> np.ndarray:
+def worth_testing(chunk: ChunkFit) -> np.ndarray:
     """Dwarfs, and stars whose single fit failed, as that of a double-lined pair does."""
     labels, flags = label_values(chunk), chunk.summary.flags
     if not {"teff", "logg"} <= set(labels):
@@ -180,7 +180,7 @@ def binary_flux(chunk: ChunkFit) -> np.ndarray:
     Pass it to `RVSFitter.map`. The unit is that of the data's flux.
     """
     flux = np.full(chunk.batch.flux.shape, np.nan)
-    rows = np.flatnonzero(testable(chunk))
+    rows = np.flatnonzero(worth_testing(chunk))
     if len(rows):
         flux[rows] = Pairs(chunk, rows).flux()
     return flux

@@ -8,7 +8,7 @@ from astropy import units as u
 from ..cannon.binary import BROADENING_LABELS
 from ..cannon.settings import CALCIUM_WINDOWS
 from .activity import Widths, Windows, residual_widths
-from .binarity import Pairs, blank_parameters, label_values, testable
+from .binarity import Pairs, blank_parameters, label_values, worth_testing
 from .chunk import ChunkFit
 from .columns import Description, Findings
 from .diagnostic_limits import limits
@@ -66,7 +66,7 @@ class Examination:
         self.emission = self._emission()
         self.delta_chi2, self.binary_score = np.full((2, len(self.failed)), np.nan)
         self.separated = np.zeros(len(self.failed), bool)
-        rows = np.flatnonzero(testable(chunk) & (self.every_dwarf | (self.emission > 1)))
+        rows = np.flatnonzero(worth_testing(chunk) & (self.every_dwarf | (self.emission > 1)))
         self.pairs = Pairs(chunk, rows) if len(rows) else None
         if self.pairs is not None:
             self._judge(self.pairs)

@@ -38,6 +38,8 @@ class PairModel:
         The same; empty if the model has no such label.
     places : (2, labels + 1) int
         Where each star's coordinates and velocity stand among the parameters.
+    box, star_box : Box
+        The bounds of a pair's parameters, and of either star's coordinates and velocity.
     """
 
     def __init__(self, grid: GridFitter) -> None:
@@ -57,6 +59,7 @@ class PairModel:
         upper[self.teff] = min(upper[self.teff], hottest)
         lower[self.logg] = max(lower[self.logg], self.coordinate(self.logg, np.array(MIN_LOGG)))
         reach = np.append(np.full(len(names), LABEL_REACH), VELOCITY_REACH)
+        self.star_box = Box(lower, upper, reach)
         self.box = Box(*(self.join(each, each) for each in (lower, upper, reach)))
 
     def join(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

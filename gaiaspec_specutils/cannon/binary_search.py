@@ -1,20 +1,28 @@
 """The best pair of dwarfs for stars that have been fitted as single."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from .binary import BinaryStar, PairModel
-from .binary_scan import scan
+from .binary_scan import Bank, bank_keys
+from .binary_starts import Residuals
+from .binary_twins import Twins, splits
 from .estimates import Estimates
 from .fit import GridFitter, Observations
 from .rows import Rows
 from .solver import minimise
 
-#: After so many steps, starts that trail the star's best by this much chi-square are dropped.
-STAGES = ((3, 6.0), (5, 2.0), (40, 0.0))
-TOLERANCE = 0.02
+#: A start is tried if it is expected to gain this share of what the star's best start is.
+WORTH_TRYING = 0.45
+#: It is given up once it trails the star's best, even after this many times its predicted gain,
+#: by more than this chi-square plus this share of what the best has gained.
+OPTIMISM, MARGIN, MARGIN_SHARE = 1.5, 1.2, 0.06
+MAX_STEPS = 40
+_VALUES_AT_ONCE = 20_000
+
+_bank, _twins = lru_cache(maxsize=12)(Bank), lru_cache(maxsize=2)(Twins)
 
 
 @dataclass
@@ -50,37 +58,59 @@ class PairSearch:
     @cached_property
     def single_objective(self) -> np.ndarray:
         """The single stars' chi-square, with its penalty."""
-        return self.single(self.found.parameters, np.arange(len(self.found)))[0][:, -1, -1]
-
-    def __call__(self) -> PairFit:
-        starts = scan(self.pairs, self.single, self.found.parameters)
-        parameters = self._hotter_first(self.descend(starts))
-        penalised, gram = self.problem(parameters, np.arange(len(parameters)))
-        return PairFit(
-            parameters,
-            gram,
-            np.maximum(self.single_objective - penalised[:, -1, -1], 0.0).astype(float),
+        return self.single(self.found.parameters, np.arange(len(self.found)))[0][:, -1, -1].astype(
+            float
         )
 
-    def descend(self, starts: np.ndarray) -> np.ndarray:
-        """The best end of each star's starts, (stars, starts, parameters)."""
-        objective = np.full(starts.shape[:2], np.inf)
-        going = np.ones(objective.shape, bool)
-        for steps, margin in STAGES:
-            star = np.nonzero(going)[0]
-            if not len(star):
-                break
-            found = minimise(
-                lambda points, rows, star=star: self.problem(points, star[rows])[:1],
-                starts[going],
-                self.box,
-                tolerance=TOLERANCE,
-                max_steps=steps,
-            )
-            starts[going], objective[going] = found.parameters, found.objective
-            going[going] = ~found.converged
-            going &= objective <= objective.min(axis=1, keepdims=True) + margin
-        return starts[np.arange(len(starts)), objective.argmin(axis=1)]
+    def __call__(self) -> PairFit:
+        """Search. A star that no pair improves on gains nothing, as two copies of it would."""
+        starts, expected = self.starts()
+        best = np.max(expected, axis=1, where=expected < np.inf, initial=0.0, keepdims=True)
+        parameters = self._hotter_first(self._descend(starts, expected >= WORTH_TRYING * best))
+        penalised, gram = self.problem(parameters, np.arange(len(parameters)))
+        gain = self.single_objective - penalised[:, -1, -1]
+        return PairFit(parameters, gram, np.maximum(gain, 0.0))
+
+    def starts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Starting points, (stars, starts, parameters), and what each is expected to gain."""
+        pairs, parameters = self.pairs, self.found.parameters
+        keys = bank_keys(pairs, parameters[:, len(self.single.continuum) :])
+        distinct, which = np.unique(keys, axis=0, return_inverse=True)
+        order, starts, gains = [], [], []
+        for index, key in enumerate(distinct):
+            members = np.flatnonzero(which.ravel() == index)
+            blocks = -(-len(members) * pairs.shifted.bins // _VALUES_AT_ONCE)
+            for rows in np.array_split(members, blocks):
+                left = Residuals.of(pairs, self.single, parameters[rows], rows)
+                proposals = (
+                    _bank(pairs, tuple(key))(left),
+                    _twins(pairs)(left),
+                    splits(pairs, left.parameters),
+                )
+                order.append(rows)
+                starts.append(np.hstack([points for points, _ in proposals]))
+                gains.append(np.hstack([gain for _, gain in proposals]))
+        back = np.argsort(np.concatenate(order))
+        return np.concatenate(starts)[back], np.concatenate(gains)[back]
+
+    def _descend(self, starts: np.ndarray, tried: np.ndarray) -> np.ndarray:
+        """The best end of each star's tried starts. Every star has at least one."""
+        star, table = np.nonzero(tried)[0], np.full(tried.shape, np.inf)
+
+        def promising(objective: np.ndarray, active: np.ndarray, gain: np.ndarray) -> np.ndarray:
+            table[tried] = objective
+            best = np.fmin.reduce(table, axis=1)
+            allowed = best + MARGIN + MARGIN_SHARE * np.maximum(self.single_objective - best, 0)
+            return objective[active] - OPTIMISM * gain <= allowed[star[active]]
+
+        def evaluate(parameters: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+            return self.problem(parameters, star[rows])[:1]
+
+        found = minimise(
+            evaluate, starts[tried], self.box, max_steps=MAX_STEPS, promising=promising
+        )
+        starts[tried], table[tried] = found.parameters, np.nan_to_num(found.objective, nan=np.inf)
+        return starts[np.arange(len(starts)), table.argmin(axis=1)]
 
     def _hotter_first(self, parameters: np.ndarray) -> np.ndarray:
         inner = parameters[:, len(self.problem.continuum) :]

@@ -42,17 +42,21 @@ class ShiftedBasis:
         powers = np.vander(offset, 4, increasing=True)
         value = (powers @ _CUBICS).astype(np.float32)
         slope = (powers[:, :3] * np.arange(1, 4) @ _CUBICS[1:] / NODE_STEP).astype(np.float32)
+        between = np.column_stack([1 - offset, offset]).astype(np.float32)
 
+        # Derivatives by label need less care, and are interpolated between two nodes only.
         count, rows, components = weights.shape
-        factors = np.empty((count, rows + 1, 4, components), np.float32)
-        np.multiply(weights[:, :, None], value[:, None, :, None], out=factors[:, :-1])
-        np.multiply(weights[:, :1], slope[:, :, None], out=factors[:, -1])
+        cubic = np.stack([value, slope], axis=1)[..., None] * weights[:, :1, None]
+        linear = between[:, None, :, None] * weights[:, 1:, None]
         result = np.empty((count, rows + 1, self.bins), np.float32)
         for node in np.unique(first):
             stars = np.flatnonzero(first == node)
-            around = self._table[node : node + 4].reshape(4 * components, -1)
-            product = factors[stars].reshape(-1, len(around)) @ around
-            result[stars] = product.reshape(len(stars), rows + 1, -1)
+            four = self._table[node : node + 4].reshape(4 * components, -1)
+            two = four[components:-components]
+            product = cubic[stars].reshape(-1, len(four)) @ four
+            result[stars, ::rows] = product.reshape(len(stars), 2, -1)
+            product = linear[stars].reshape(-1, len(two)) @ two
+            result[stars, 1:-1] = product.reshape(len(stars), rows - 1, -1)
         return result
 
     def _fill(self, indices: np.ndarray) -> None:

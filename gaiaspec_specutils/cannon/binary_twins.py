@@ -1,0 +1,159 @@
+"""Starting points for pairs of similar stars whose lines blend.
+
+To first order such a pair is one star with the mean labels. What is left is the curvature of the
+spectrum along the difference of the two stars, so ten curvature spectra predict the chi-square
+of thousands of pairs.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from . import main_sequence
+from .binary import PairModel
+from .binary_starts import Residuals
+
+FLUX_RATIOS = (1.0, 0.78, 0.55, 0.35, 0.2)
+#: Differences between the two stars: of log g and broadening as shares of their ranges, and of
+#: velocity as a share of the most that the single star's lines could hide.
+GRAVITIES, BROADENINGS, VELOCITIES = (
+    (0.27, 0.55, 0.85),
+    (0.05, 0.11, 0.22, 0.4),
+    (0.25, 0.5, 0.75, 1.0),
+)
+#: The velocity difference that the narrowest lines can hide, km/s.
+HIDDEN_SPLIT = 13.0
+STARTS = 3
+#: Pairs whose effects on the spectrum correlate more than this lead to the same minimum.
+ALIKE = 0.75
+#: A star that would lie this far beyond its bounds, in coordinates, costs a chi-square of one.
+SLACK = 0.03
+#: Stars broader than this, km/s, are also split in two: with this flux ratio, and a velocity
+#: difference of this many times the broadening.
+MIN_SPLIT, SPLIT_RATIO, SPLIT = 11.0, 0.55, 0.85
+#: The variance of a rotational profile over the square of its width.
+_ROTATION_VARIANCE = 0.225
+
+
+class Twins:
+    """A grid of differences between two stars, in their own labels and velocity."""
+
+    def __init__(self, pairs: PairModel) -> None:
+        self.pairs, box = pairs, pairs.star_box
+        axes = {pairs.teff: np.log(FLUX_RATIOS), pairs.own[-1]: _both_ways(VELOCITIES)}
+        for index in (pairs.logg, *pairs.broadening):
+            shares = GRAVITIES if index == pairs.logg else BROADENINGS
+            axes[index] = _both_ways(shares) * (box.upper - box.lower)[index]
+        self.differences = np.array(list(product(*(axes[i] for i in pairs.own))), np.float32)
+        ratio = np.exp(self.differences[:, pairs.own == pairs.teff])
+        self.share = ratio / (1 + ratio)
+        self.i, self.j = np.triu_indices(len(pairs.own))
+        moments = (
+            self.differences[:, self.i] * self.differences[:, self.j] / (1 + (self.i == self.j))
+        )
+        self.moments = np.ascontiguousarray((moments * self.share * (1 - self.share)).T, np.float32)
+
+    def __call__(self, left: Residuals) -> tuple[np.ndarray, np.ndarray]:
+        """Starts, (stars, starts, parameters), and the chi-square that each should gain."""
+        pairs, own, linear = self.pairs, self.pairs.own, left.linear
+        terms = left.parameters.shape[1] - pairs.places.shape[1]
+        star = left.parameters[:, terms:]
+        unit = self._units(star)
+        curves = self._curvatures(star) * (unit[:, self.i] * unit[:, self.j])[..., None]
+        curves *= left.weight[:, None]
+        absorbed = curves @ linear.directions.mT
+        metric = curves @ curves.mT - absorbed @ absorbed.mT
+        shift = -absorbed @ linear.steps
+
+        effect = metric @ self.moments
+        power = np.maximum(np.einsum("nkc,kc->nc", effect, self.moments), 1e-12)
+        gain = 2 * (curves @ left.residual[..., None])[..., 0] @ self.moments - power
+        for index in (pairs.logg, *pairs.broadening):
+            mean = (
+                star[:, index, None].astype(np.float32) + shift[..., terms + index] @ self.moments
+            )
+            difference = self.differences[:, own == index][:, 0]
+            sides = np.array([-self.share[:, 0], 1 - self.share[:, 0]]) * difference
+            lowest, highest = (
+                np.float32(b[index]) for b in (pairs.star_box.lower, pairs.star_box.upper)
+            )
+            beyond = np.maximum(
+                lowest - sides.min(axis=0) - mean, mean + sides.max(axis=0) - highest
+            )
+            gain -= np.square(np.maximum(beyond, 0) / SLACK)
+
+        rows, picks, gains = np.arange(len(star)), [], []
+        for _ in range(STARTS):
+            picks.append(pick := gain.argmax(axis=1))
+            gains.append(gain[rows, pick])
+            overlap = effect[rows, :, pick] @ self.moments
+            gain[overlap > ALIKE * np.sqrt(power * power[rows, pick, None])] = -1e30
+        gains[0] = np.full(len(star), np.inf)  # The likeliest is always tried.
+        chosen = np.transpose(picks)
+        mean = left.parameters[:, None] + self.moments.T[chosen] @ shift
+        mean[..., -1] -= star[:, -1:]
+        difference = self.differences[chosen] * unit[:, None]
+        mean[..., terms + own] -= self.share[chosen] * difference
+        return np.concatenate([mean, mean[..., terms + own] + difference], axis=2), np.transpose(
+            gains
+        )
+
+    def _units(self, star: np.ndarray) -> np.ndarray:
+        """What turns the grid's differences into those of each star's parameters."""
+        pairs = self.pairs
+        unit = np.ones_like(star, np.float32)
+        unit[:, pairs.teff] = _per_flux(pairs, star)
+        unit[:, -1] = np.hypot(HIDDEN_SPLIT, 1.1 * _broadening(pairs, star))
+        return unit[:, pairs.own]
+
+    def _curvatures(self, star: np.ndarray) -> np.ndarray:
+        """Second derivatives of the spectra by each two own parameters: (stars, moments, bins)."""
+        pairs, own, domain = self.pairs, self.pairs.own, self.pairs.model.domain
+        steps = np.diag(pairs.star_box.reach)[own] / 2
+        points = star[:, None, None] + steps[:, None] * [[1], [-1]]
+        points[..., :-1] = np.clip(points[..., :-1], domain.lower, domain.upper)
+        spans = np.sum(points[:, :, 0] - points[:, :, 1], axis=2, dtype=np.float32)
+        flat = points.reshape(-1, star.shape[1])
+        slopes = pairs.shifted(pairs.model.surface(flat[:, :-1]), flat[:, -1])
+        slopes = slopes.reshape(*points.shape[:3], *slopes.shape[1:])
+        change = slopes[:, self.i, 0, 1 + own[self.j]] - slopes[:, self.i, 1, 1 + own[self.j]]
+        return change / spans[:, self.i, None]
+
+
+def splits(pairs: PairModel, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Starts that turn a star's broadening into two sharper stars, and what each may gain.
+
+    The curvature cannot foresee these: to second order, a split is the same as broadening.
+    So the gain is given as infinite, or as minus infinity for stars too narrow to split.
+    """
+    terms = parameters.shape[1] - pairs.places.shape[1]
+    star = parameters[:, terms:]
+    vbroad = _broadening(pairs, star)
+    share = SPLIT_RATIO / (1 + SPLIT_RATIO)
+    difference = np.zeros((len(star), 2, star.shape[1]))
+    difference[..., pairs.teff] = np.log(SPLIT_RATIO) * _per_flux(pairs, star)[:, None]
+    difference[..., -1] = np.outer(vbroad, [SPLIT, -SPLIT])
+    first = np.repeat(parameters[:, None], 2, axis=1)
+    first[..., -1] = 0
+    first[..., terms:] -= share * difference
+    narrower = np.sqrt(1 - share * (1 - share) * SPLIT**2 / _ROTATION_VARIANCE)
+    for index in pairs.broadening:
+        first[..., terms + index] = pairs.coordinate(index, narrower * vbroad[:, None])
+    second = (first[..., terms:] + difference)[..., pairs.own]
+    hope = np.where(vbroad > MIN_SPLIT, np.inf, -np.inf)
+    return np.concatenate([first, second], axis=2), np.column_stack([hope, hope])
+
+
+def _broadening(pairs: PairModel, star: np.ndarray) -> np.ndarray:
+    return sum((pairs.label(i, star[:, i]) for i in pairs.broadening), np.zeros(len(star)))
+
+
+def _per_flux(pairs: PairModel, star: np.ndarray) -> np.ndarray:
+    """The derivative of the Teff coordinate by the logarithm of the flux."""
+    inside = np.clip(star, pairs.star_box.lower, pairs.star_box.upper)
+    teff, slope = (each[:, 0] for each in pairs.temperatures(pairs.join(inside, inside)))
+    return 1 / (main_sequence.log_flux_slope(teff) * slope)
+
+
+def _both_ways(values: tuple[float, ...]) -> np.ndarray:
+    return np.r_[0.0, values, np.negative(values)]
