@@ -3,7 +3,7 @@
 ``tools/calibrate_photometry.py`` prints the fitted numbers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -24,19 +24,8 @@ SCATTER_KNOTS = (3700.0, 4100.0, 4500.0, 5000.0, 5700.0, 6400.0, 7200.0)
 
 # Fitted to real stars.
 COLOUR_COEFFICIENTS = (
-    2.617,
-    1.953,
-    1.466,
-    1.126,
-    0.928,
-    0.777,
-    0.629,
-    0.41,
-    0.019,
-    -0.133,
-    0.009,
-    0.035,
-)
+    2.617, 1.953, 1.466, 1.126, 0.928, 0.777, 0.629, 0.41, 0.019, -0.133, 0.009, 0.035,
+)  # fmt: skip
 COLOUR_SCATTER = (0.144, 0.108, 0.041, 0.029, 0.026, 0.025, 0.031)
 REDDENING_PER_EXTINCTION = 0.538
 
@@ -49,7 +38,7 @@ def colour(
     teff: np.ndarray,
     logg: np.ndarray,
     fe_h: np.ndarray,
-    coefficients: Sequence[float] = COLOUR_COEFFICIENTS,
+    coefficients: Iterable[float] = COLOUR_COEFFICIENTS,
 ) -> np.ndarray:
     """BP - RP without reddening.
 

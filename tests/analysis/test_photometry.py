@@ -33,9 +33,9 @@ def spectra():
     return gs.simulate_rvs(TRUTH, seed=1)
 
 
-def solar_fit(model=None, **changes):
+def solar_fit(model=None, priors=None, **changes):
     star = gs.simulate_rvs(SUN, 60, seed=2)
-    return gs.fit_labels(star, model=model, photometry=SOLAR_ROW | changes)[0]
+    return gs.fit_labels(star, model=model, priors=priors, photometry=SOLAR_ROW | changes)[0]
 
 
 def test_the_suns_photometry_gives_the_suns_labels():
@@ -97,9 +97,10 @@ def test_another_stars_photometry_is_a_conflict():
 
 
 def test_gspphot_is_used_only_if_trusted_and_never_with_what_it_was_made_from():
-    vague = {"extinction_g": 0.0, "extinction_g_error": 1.0, "parallax_error": 10.0}
-    assert solar_fit(teff_gspphot=5750, **vague)["constraints"] == "teff_gspphot"
-    assert solar_fit(teff_gspphot=9000, **vague)["constraints"] == "colour,extinction_g"
+    # With gravity known and the dust unknown, colour and parallax say little about temperature.
+    vague = {"priors": {"logg": (4.44, 0.01)}, "extinction_g": 0.0, "extinction_g_error": 1.0}
+    assert solar_fit(teff_gspphot=5750, **vague)["constraints"] == "logg_prior,teff_gspphot"
+    assert "teff_gspphot" not in solar_fit(teff_gspphot=9000, **vague)["constraints"]
     assert solar_fit(teff_gspphot=5750, ag_gspphot=3.0)["teff"] == solar_fit()["teff"]
 
 
