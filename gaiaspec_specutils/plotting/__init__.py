@@ -1,5 +1,12 @@
 """Figures. Each returns matplotlib objects, and leaves pyplot alone if it is given axes."""
 
+from .metrics import plot_metrics
+from .model import plot_model
+from .pages import write_summaries
+from .population import plot_kiel
+from .spectra import plot_binary, plot_calcium, plot_spectrum
+from .star import StarFit, fit_stars
+from .summary import plot_summary
 from .teff import (
     plot_teff_cmd,
     plot_teff_comparison,
@@ -11,10 +18,20 @@ from .teff import (
     plot_teff_validation,
 )
 from .validation import plot_label_validation, plot_one_to_one
+from .xp import plot_xp
 
 __all__ = [
+    "StarFit",
+    "fit_stars",
+    "plot_binary",
+    "plot_calcium",
+    "plot_kiel",
     "plot_label_validation",
+    "plot_metrics",
+    "plot_model",
     "plot_one_to_one",
+    "plot_spectrum",
+    "plot_summary",
     "plot_teff_cmd",
     "plot_teff_comparison",
     "plot_teff_error",
@@ -23,4 +40,6 @@ __all__ = [
     "plot_teff_reliability",
     "plot_teff_sky",
     "plot_teff_validation",
+    "plot_xp",
+    "write_summaries",
 ]

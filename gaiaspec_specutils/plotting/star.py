@@ -1,0 +1,155 @@
+"""Stars fitted once, with everything that their figures show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import Row
+
+from ..analysis.chunk import ChunkFit
+from ..analysis.columns import Findings
+from ..analysis.diagnostics import Examination
+from ..analysis.fitter import RVSFitter
+from ..analysis.functions import ModelLike
+from ..analysis.inputs import plain_values
+from ..analysis.model import CannonModel
+from ..analysis.result import BestFit
+from ..analysis.verdicts import MASKING
+from ..cannon.profile import LIGHT_SPEED
+from ..exceptions import InputError
+from ..io import SpectrumBatch, to_batches
+
+#: The data are drawn to this many nm beyond the fitted band.
+_MARGIN = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class StarFit:
+    """One star of `fit_stars`. A figure that is given this in place of a spectrum fits nothing.
+
+    Attributes
+    ----------
+    model : `~gaiaspec_specutils.CannonModel`
+    row : `~astropy.table.Row`
+        The columns of `~gaiaspec_specutils.characterize` and `~gaiaspec_specutils.fit_binary`.
+    unit : `~astropy.units.Unit`
+        Of the flux.
+    velocity : float
+        Of the single star in km/s, even if its fit was rejected; 0 if there was none.
+    wavelength : (pixels,)
+        Vacuum, nm, in the spectrum's own frame.
+    flux, error : (pixels,)
+        NaN in bad pixels.
+    single, pair : (pixels,)
+        The best single star and the best pair, NaN where none was fitted.
+    """
+
+    model: CannonModel
+    row: Row
+    unit: u.UnitBase
+    velocity: float
+    wavelength: np.ndarray
+    flux: np.ndarray
+    error: np.ndarray
+    single: np.ndarray
+    pair: np.ndarray
+
+    def value(self, column: str) -> float:
+        """A column as a plain number, NaN if it is masked or absent."""
+        if column not in self.row.colnames:
+            return np.nan
+        return float(
+            plain_values(self.row.table[column][self.row.index : self.row.index + 1], column)[0]
+        )
+
+    @property
+    def source_id(self) -> int | None:
+        """The Gaia id, if it is known."""
+        source_id = self.row["source_id"]
+        return None if np.ma.is_masked(source_id) else int(source_id)
+
+    @property
+    def flags(self) -> list[str]:
+        """The raised flags."""
+        return [flag for flag in str(self.row["flags"]).split(",") if flag]
+
+    @property
+    def rejected(self) -> list[str]:
+        """The flags for which the labels are withheld."""
+        return [flag for flag in self.flags if flag in MASKING]
+
+    def observed(self, rest: Any) -> np.ndarray:
+        """Rest-frame wavelengths, as they fall in this spectrum."""
+        return np.asarray(rest) * (1 + self.velocity / LIGHT_SPEED)
+
+
+def fit_stars(
+    spectrum: Any,
+    *,
+    model: ModelLike = None,
+    priors: Any = None,
+    photometry: Any = None,
+    resolving_power: float | None = None,
+    medium: str = "vacuum",
+) -> list[StarFit]:
+    """Fit each star once, to draw any number of figures of it.
+
+    The parameters are those of `~gaiaspec_specutils.characterize`, and so are the results.
+
+    Returns
+    -------
+    list of `StarFit`
+        In the order given.
+    """
+    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=1)
+    curves: list[tuple[Any, ...]] = []
+
+    def examine(chunk: ChunkFit) -> Findings:
+        examination = Examination(chunk)
+        curves.extend(_curves(chunk, examination))
+        return examination.activity() | examination.binarity() | examination.pair_parameters(False)
+
+    table = fitter(spectrum, priors=priors, photometry=photometry, diagnostics=[examine]).table
+    return [StarFit(fitter.model, row, *each) for row, each in zip(table, curves, strict=True)]
+
+
+def one_star(spectrum: Any, options: dict[str, Any]) -> StarFit:
+    """The star that a figure was given, fitted unless it already is."""
+    if isinstance(spectrum, StarFit):
+        if options:
+            raise InputError(f"this star is already fitted: give {', '.join(options)} to fit_stars")
+        return spectrum
+    batches = to_batches(spectrum)
+    if (count := sum(map(len, batches))) != 1:
+        raise InputError(
+            f"this figure shows one star, but the spectrum holds {count}. Pick one, as in "
+            "spectrum[0], or use write_summaries"
+        )
+    return fit_stars(batches, **options)[0]
+
+
+def good_pixels(batch: SpectrumBatch) -> tuple[np.ndarray, np.ndarray]:
+    """The flux and its error, with NaN wherever either cannot be used."""
+    good = np.isfinite(batch.flux) & np.isfinite(batch.error) & (batch.error > 0)
+    if batch.mask is not None:
+        good &= ~batch.mask
+    return np.where(good, batch.flux, np.nan), np.where(good, batch.error, np.nan)
+
+
+def _curves(chunk: ChunkFit, examination: Examination) -> Iterator[tuple[Any, ...]]:
+    """For each star, the fields of `StarFit` from ``unit`` on."""
+    batch, (first, last) = chunk.batch, chunk.grid.settings.band
+    single = BestFit.of(chunk).flux()
+    pair = np.full_like(single, np.nan)
+    if examination.pairs is not None:
+        pair[examination.pairs.rows] = examination.pairs.flux()
+        pair[np.isnan(examination.delta_chi2)] = np.nan
+    unfitted = (batch.wavelength < first) | (batch.wavelength > last)
+    single[:, unfitted] = pair[:, unfitted] = np.nan
+    shown = (batch.wavelength > first - _MARGIN) & (batch.wavelength < last + _MARGIN)
+    arrays = [array[:, shown] for array in (*good_pixels(batch), single, pair)]
+    wavelength = batch.wavelength[shown]
+    for velocity, *rows in zip(np.nan_to_num(chunk.found.velocity), *arrays, strict=True):
+        yield batch.unit, float(velocity), wavelength, *rows

@@ -1,0 +1,137 @@
+"""What the figures of spectra share: colours, names, numbers as text, and their panels."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from matplotlib.axes import Axes
+
+from ..exceptions import InputError
+
+#: One Axes, which a figure of several panels divides among them, or an Axes for each panel.
+Panels = Axes | Sequence[Axes] | np.ndarray | None
+
+# From the palette of Okabe and Ito, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9"
+INK, GREY, SHADE = "0.15", "0.45", "0.88"
+WAVELENGTH = "Vacuum wavelength (nm)"
+#: For text that comes from a user, in which no character is markup.
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_SYMBOLS = {
+    "teff": r"$T_\mathrm{eff}$",
+    "logg": r"$\log g$",
+    "fe_h": "[Fe/H]",
+    "alpha_fe": r"[$\alpha$/Fe]",
+    "vbroad": r"$v_\mathrm{broad}$",
+    "velocity": "Velocity",
+}
+_GAP = 0.04
+
+
+def symbol(label: str) -> str:
+    """A label's name in a figure."""
+    return _SYMBOLS.get(label, label.replace("$", r"\$"))
+
+
+def unit_text(unit: u.UnitBase | None) -> str:
+    """A unit, to follow a number. Nothing for dex."""
+    return "" if unit in (None, u.dex) else " " + str(unit).replace(" ", "")
+
+
+def flux_title(name: str, unit: u.UnitBase) -> str:
+    """The title of an axis that is in a spectrum's flux unit."""
+    return name if unit == u.one else f"{name} ({unit:latex_inline})"
+
+
+def with_error(value: float, error: float, scale: float = 1.0) -> str:
+    """A value with its error, to two figures of that."""
+    if not (math.isfinite(value) and 0 < error < math.inf):
+        return "not given"
+    digits = max(0, 1 - math.floor(math.log10(error * scale) + 0.002))
+    return minus_signs(f"{value * scale:z.{digits}f} ± {error * scale:.{digits}f}")
+
+
+def minus_signs(number: str) -> str:
+    """A number with the minus sign that the axes use."""
+    return number.replace("-", "\N{MINUS SIGN}")
+
+
+def one_panel(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    """The given Axes, or else that of a new pyplot figure."""
+    return panels(ax, [1], size)[0]
+
+
+def panels(
+    ax: Panels, shares: Sequence[float], size: tuple[float, float], across: bool = False
+) -> list[Axes]:
+    """An Axes for each share of the room, from top to bottom or else ``across``."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure(figsize=size, layout="constrained")
+        if across:
+            return list(figure.subplots(1, len(shares), width_ratios=shares, sharey=True))
+        made = figure.subplots(len(shares), height_ratios=shares, sharex=True, squeeze=False)
+        return list(made.flat)
+    given = list(np.ravel(np.array(ax, dtype=object)))
+    if len(given) not in (1, len(shares)) or not all(isinstance(a, Axes) for a in given):
+        wanted = f"one Axes or {len(shares)}" if len(shares) > 1 else "one Axes"
+        raise InputError(f"ax must be {wanted}, not {ax!r}")
+    return given if len(given) == len(shares) else _divided(given[0], shares, across)
+
+
+def _divided(ax: Axes, shares: Sequence[float], across: bool) -> list[Axes]:
+    ax.set_axis_off()
+    edges = np.cumsum([0, *shares]) / sum(shares) * (1 + _GAP)
+    spans = zip(edges[:-1], np.diff(edges) - _GAP, strict=True)
+    boxes = [(at, 0, size, 1) if across else (0, 1 - at - size, 1, size) for at, size in spans]
+    return [ax.inset_axes(box) for box in boxes]
+
+
+def stack(axes: Sequence[Axes], limits: Sequence[float]) -> None:
+    """Give panels one wavelength axis, which is written under the last."""
+    for ax in axes:
+        ax.set_xlim(*limits)
+        ax.tick_params(labelbottom=ax is axes[-1])
+    axes[-1].set_xlabel(WAVELENGTH)
+
+
+def fit_height(ax: Axes, *curves: np.ndarray) -> None:
+    """Show the whole of some curves, but for a spike that would flatten the rest."""
+    values = np.concatenate(curves)
+    values = values[np.isfinite(values)]
+    if values.size and np.ptp(values) > 0:
+        least, low, high, most = np.percentile(values, [0, 1, 99, 100])
+        reach = 4 * (high - low) or np.inf
+        least, most = max(least, low - reach), min(most, high + reach)
+        ax.set_ylim(least - 0.06 * (most - least), most + 0.06 * (most - least))
+
+
+def legend_above(ax: Axes, title: str | None = None, columns: int = 5) -> None:
+    """A legend over the panel, where it hides no data."""
+    ax.legend(
+        handles=ax.get_legend_handles_labels()[0],
+        title=title,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        alignment="left",
+        frameon=False,
+        fontsize="small",
+        title_fontsize="medium",
+        borderpad=0,
+        borderaxespad=0.3,
+        labelspacing=0.3,
+        columnspacing=1.2,
+        handlelength=1.5,
+        handletextpad=0.5,
+    )
+
+
+def say(ax: Axes, message: str) -> None:
+    """Write why a panel is empty."""
+    ax.text(0.5, 0.5, message, ha="center", va="center", color=GREY, transform=ax.transAxes)
+    ax.set_yticks([])
