@@ -6,13 +6,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from ..cannon import main_sequence
-from ..cannon.binary import MIN_LOGG, PairModel
+from ..cannon.binary import BROADENING_LABELS, MAX_OFFSET, MIN_LOGG, PairModel
 from ..cannon.binary_search import PairSearch
 from ..cannon.solver import ROUNDING, stiffened, sweep
 from .chunk import ChunkFit
 from .columns import KM_S, Description, Findings, describe
 from .model import model_flux
 from .verdicts import MASKING, any_of
+
+#: Few red giants are hotter than this, in K, or broader than this, in km/s.
+WARM_GIANT, BROAD_GIANT = 5200.0, 25.0
 
 _pair_model = lru_cache(maxsize=2)(PairModel)
 _DERIVED = {
@@ -22,18 +25,33 @@ _DERIVED = {
 }
 
 
-def label_values(chunk: ChunkFit) -> dict[str, np.ndarray]:
-    """The single-star labels by name, unmasked and before any prior."""
-    scaling = chunk.grid.model.scaling
-    return dict(zip(scaling.names, scaling.labels(chunk.found.coordinates).T, strict=True))
+def single_labels(chunk: ChunkFit) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The single-star labels and their errors from noise, by name: unmasked, before any prior."""
+    scaling, found = chunk.grid.model.scaling, chunk.found
+    sigma = np.sqrt(np.einsum("nii->ni", found.covariance_stat)[:, :-1])
+    values, errors = scaling.labels(found.coordinates).T, scaling.errors(found.coordinates, sigma).T
+    return dict(zip(scaling.names, zip(values, errors, strict=True), strict=True))
+
+
+def dwarfs(chunk: ChunkFit) -> np.ndarray:
+    """The stars that the single fit finds to be dwarfs or subgiants."""
+    logg = single_labels(chunk).get("logg", [np.nan])[0]
+    return (logg >= MIN_LOGG) & ~any_of(chunk.summary.flags, MASKING)
 
 
 def worth_testing(chunk: ChunkFit) -> np.ndarray:
-    """Dwarfs, and stars whose single fit failed, as that of a double-lined pair does."""
-    labels, flags = label_values(chunk), chunk.summary.flags
+    """Dwarfs, and what a double-lined pair of dwarfs can pass for.
+
+    That is a failed fit, or a giant that is doubtful, warm, broad-lined or none too well fitted.
+    """
+    labels, found, flags = single_labels(chunk), chunk.found, chunk.summary.flags
     if not {"teff", "logg"} <= set(labels):
         return np.zeros(len(chunk.batch), bool)
-    return ((labels["logg"] >= MIN_LOGG) | any_of(flags, MASKING)) & ~flags["no_data"]
+    logg, error = labels["logg"]
+    suspect = [logg + 2 * error >= MIN_LOGG, labels["teff"][0] > WARM_GIANT, any_of(flags, MASKING)]
+    suspect += [labels[name][0] > BROAD_GIANT for name in BROADENING_LABELS if name in labels]
+    suspect.append(found.chi2 > found.dof + 4 * np.sqrt(2 * found.dof))
+    return np.any(suspect, axis=0) & ~flags["no_data"]
 
 
 @dataclass
@@ -71,6 +89,12 @@ class Pairs:
         for name, (lowest, highest) in self.model.model.trusted.items():
             inside &= (self.labels[name] >= lowest) & (self.labels[name] <= highest)
         return inside
+
+    @property
+    def within_range(self) -> np.ndarray:
+        """Whether both velocities lie inside the searched range, not at its end."""
+        offsets = self.labels["velocity"] - self.single.velocity[:, None]
+        return np.abs(offsets).max(axis=1) < MAX_OFFSET - 0.5
 
     @property
     def reduced_chi2(self) -> np.ndarray:
@@ -172,15 +196,3 @@ def blank_parameters(names: tuple[str, ...], count: int) -> Findings:
         descriptions[name] = description
         descriptions[f"{name}_error"] = Description(f"Error of {name}", description.unit)
     return Findings({name: np.full(count, np.nan) for name in descriptions}, descriptions)
-
-
-def binary_flux(chunk: ChunkFit) -> np.ndarray:
-    """The best pair's spectrum at the data's pixels, (stars, pixels); NaN for untested stars.
-
-    Pass it to `RVSFitter.map`. The unit is that of the data's flux.
-    """
-    flux = np.full(chunk.batch.flux.shape, np.nan)
-    rows = np.flatnonzero(worth_testing(chunk))
-    if len(rows):
-        flux[rows] = Pairs(chunk, rows).flux()
-    return flux

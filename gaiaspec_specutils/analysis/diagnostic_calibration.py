@@ -120,7 +120,7 @@ def _binary_limits(
 ) -> dict[str, float]:
     """Noisy stars set the term for noise, and clear ones that for misfit.
 
-    Real stars are too few, and too alike in S/N, to set both: they keep the other terms as they are.
+    Real stars are too few, and too alike in S/N, to set both, and set only the second.
     """
     tested = np.isfinite(stars["delta_chi2"])
     if tested.sum() < MIN_STARS:

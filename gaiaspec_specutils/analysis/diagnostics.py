@@ -8,11 +8,11 @@ from astropy import units as u
 from ..cannon.binary import BROADENING_LABELS
 from ..cannon.settings import CALCIUM_WINDOWS
 from .activity import Widths, Windows, residual_widths
-from .binarity import Pairs, blank_parameters, label_values, worth_testing
+from .binarity import Pairs, blank_parameters, dwarfs, single_labels, worth_testing
 from .chunk import ChunkFit
 from .columns import Description, Findings
 from .diagnostic_limits import limits
-from .verdicts import MASKING, any_of
+from .verdicts import MASKING, any_of, chi2_limit
 
 _DESCRIPTIONS = {
     "chi2_ca": Description("Chi-square of the pixels in the windows of the equivalent widths"),
@@ -42,6 +42,18 @@ def activity_and_binarity(chunk: ChunkFit) -> Findings:
     """The diagnostic behind `characterize`."""
     examination = Examination(chunk)
     return examination.activity() | examination.binarity()
+
+
+def binary_flux(chunk: ChunkFit) -> np.ndarray:
+    """The best pair's spectrum at the data's pixels, (stars, pixels), in the unit of their flux.
+
+    It is NaN for stars without a ``delta_chi2``. Pass the function to `RVSFitter.map`.
+    """
+    examination, flux = Examination(chunk), np.full(chunk.batch.flux.shape, np.nan)
+    if examination.pairs is not None:
+        flux[examination.pairs.rows] = examination.pairs.flux()
+    flux[np.isnan(examination.delta_chi2)] = np.nan
+    return flux
 
 
 @dataclass
@@ -103,7 +115,7 @@ class Examination:
             rows = self.pairs.rows
             tested = np.isfinite(self.delta_chi2[rows])
             fraction[rows[tested]] = self.pairs.improvement_fraction()[tested]
-            shown = tested if all_pairs else self.binary_score[rows] > 1
+            shown = tested if all_pairs else (self.binary_score[rows] > 1) & self.pairs.within_range
             for name, column in self.pairs.parameters().items():
                 findings.values[name][rows[shown]] = column[shown]
         return Findings({"improvement_fraction": fraction}, _DESCRIPTIONS) | findings
@@ -121,9 +133,9 @@ class Examination:
     def _activity_supported(self) -> np.ndarray:
         """Whether each star is of a kind whose quiet cores the model is known to get right."""
         supported = ~self.failed
-        for name, values in label_values(self.chunk).items():
-            supported &= values >= self.limits.get(f"active_min_{name}", -np.inf)
-            supported &= values <= self.limits.get(f"active_max_{name}", np.inf)
+        for name, (values, error) in single_labels(self.chunk).items():
+            supported &= values + error >= self.limits.get(f"active_min_{name}", -np.inf)
+            supported &= values - error <= self.limits.get(f"active_max_{name}", np.inf)
         return supported
 
     def _judge(self, pairs: Pairs) -> None:
@@ -134,24 +146,24 @@ class Examination:
         self.separated[rows] = split >= limits["max_delta_velocity"]
         broadest = [pairs.labels[n].max(axis=1) for n in BROADENING_LABELS if n in pairs.labels]
         double_lined = self.separated[rows] & np.all([split > b for b in broadest], axis=0)
-        fits = (pairs.reduced_chi2 <= limits["max_reduced_chi2"]) & pairs.trusted[:, 0]
+        fits = pairs.reduced_chi2 <= chi2_limit(pairs.model.model, pairs.single)
 
-        # Activity fills lines as a blended companion would, and a failed fit can be anything.
-        active = self.emission[rows] > 1
-        credible = fits & (double_lined | ~(active | self.failed[rows]))
+        # Activity fills lines as a blended companion would, and what is no dwarf can be anything.
+        active, dwarf = self.emission[rows] > 1, dwarfs(self.chunk)[rows]
+        credible = fits & pairs.trusted[:, 0] & (double_lined | (dwarf & ~active))
         # A second set of lines fills the cores too, so emission must stand out against the pair.
         if np.any(both := active & credible & (score > 1)):
             single, pair = pairs.binned
             filled = np.maximum(np.vecdot(self.widths.core_weights[rows], pair - single), 0)
             self.emission[rows[both]] -= (filled / self._emission_limit()[rows])[both]
 
-        tested = ~self.failed[rows] | (credible & (score > 1))
+        tested = dwarf | (credible & (score > 1))
         self.delta_chi2[rows] = np.where(tested, pairs.best.gain, np.nan)
         self.binary_score[rows] = np.where(tested & (credible | (score <= 1)), score, np.nan)
 
 
 def _names(windows: Windows) -> list[str]:
-    """Columns are named for the whole nm of their windows' centres, and numbered if those repeat."""
+    """Name columns for the whole nm of their windows' centres, and number any that repeat."""
     names = [f"ew_{int((low + high) / 2)}" for low, high in windows]
     return [
         f"{name}_{names[: i + 1].count(name)}" if names.count(name) > 1 else name

@@ -16,13 +16,17 @@ CORE_SPREAD = 0.004
 #: Changes of the line profile: the spread of the share of light moved, and how far in km/s.
 #: The first also grows with the star's broadening, whose shape is not quite the model's.
 PROFILE_CHANGES = ((0.1, 15.0), (0.02, 60.0), (0.02, 250.0))
+#: Errors that many lines share, in their saturation and in the calcium wings: the spread of each,
+#: as a multiple of the model's scatter.
+SHARED_ERRORS = 1.0
 #: The size, and the scale in km/s, of ripples that a low polynomial cannot follow.
 RIPPLE = (0.001, 400.0)
 #: Active stars have shallower lines throughout: by this share for each nm of core emission.
 FILLING = 4.0
 #: The spread of the true noise about the stated error.
 ERROR_SPREAD = 0.04
-_LINE_WIDTH, _EMISSION_WIDTH = 12.0, 15.0  # Standard deviations at the RVS resolution, km/s.
+# Standard deviations at the RVS resolution, km/s.
+_LINE_WIDTH, _EMISSION_WIDTH, _WING_WIDTH = 12.0, 15.0, 80.0
 
 
 def calcium_emission(wavelength: np.ndarray, vbroad: np.ndarray) -> np.ndarray:
@@ -65,6 +69,10 @@ def imperfect(
     )
     scatter = np.sqrt(core.blend(np.median(variance, axis=1), core.scaling.coordinates(labels)))
     flux += scaled(depth * field(np.hypot(_LINE_WIDTH, vbroad[:, None] / 2)), scatter[:, None])
+    wings = convolve(depth, smoothing(_WING_WIDTH))
+    for shape in (depth**2, wings, (depth - wings) ** 2):
+        amount = rng.normal(0, SHARED_ERRORS * scatter)[:, None]
+        flux += scaled(shape - shape.mean(axis=1, keepdims=True), amount)
     flux += FILLING * np.maximum(emission, 0)[:, None] * depth
     flux += emission[:, None] * calcium_emission(batch.wavelength, vbroad)
     flux *= 1 + scaled(field(RIPPLE[1]), RIPPLE[0])
