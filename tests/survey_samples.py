@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from astropy.table import Table
+from star_samples import LABELS
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.analysis.simulate import add_noise
 from gaiaspec_specutils.cannon import main_sequence
-from star_samples import LABELS
 
 #: About what GALAH DR3's labels miss by, for bright dwarfs.
 GALAH_ERRORS = dict(zip(LABELS, (75.0, 0.08, 0.055, 0.03, 1.5), strict=True))

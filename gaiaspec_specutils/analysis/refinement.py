@@ -183,7 +183,9 @@ def _floor(
     """The model's floors, raised in the stars' regimes to what their left-out fits need."""
     labels, errors = core.scaling.labels(reference), np.zeros_like(reference)
     errors[:, known] = stars.errors[rows]
-    needed = error_floor(found, reference, core.scaling.coordinates(labels + errors) - reference)
+    needed = error_floor(
+        core, found, reference, core.scaling.coordinates(labels + errors) - reference
+    )
     held = core.surface.regimes.weights(reference).sum(axis=0) >= 1
     raised = held[:, None] & np.isin(np.arange(len(needed)), known)
     return np.where(raised, np.maximum(core.floor, needed), core.floor)

@@ -22,7 +22,7 @@ _ALLOWANCE = {"teff": 400.0, "logg": 0.25}
 
 
 def screened(chunk: ChunkFit, resolving_power: float | None = None) -> ChunkFit:
-    """The chunk, with ``outside_model`` raised where the bundled model finds another kind of star."""
+    """The chunk, with ``outside_model`` raised where the bundled model sees another kind."""
     model, flags = chunk.grid.model, chunk.summary.flags
     ranges = {n.lower(): each for n, each in model.trusted.items() if n.lower() in _ALLOWANCE}
     if SCREEN not in model.thresholds or not ranges:

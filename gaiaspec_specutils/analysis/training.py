@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,34 @@ from .model import CannonModel
 from .screening import SCREEN
 from .training_set import TrainingSet, pack_ids
 
-METHODS = {"default": FitSettings(), "paper": PAPER_SETTINGS}
-#: The paper penalises fits below this density, and warns against labels within one dex of it.
-PAPER_DENSITY_LIMIT = -7.0
-PAPER_THRESHOLDS = {"max_density_deficit": -1.0}
-#: How far the bounds lie beyond the labels, as a share of their range. The paper has no bounds.
-MARGINS = {"default": 0.25, "paper": 1.0}
+
+@dataclass(frozen=True)
+class Method:
+    """What differs between the ways to train and fit.
+
+    Attributes
+    ----------
+    margin
+        How far the bounds lie beyond the labels, as a share of their range.
+    density_limit
+        None takes it from the training stars.
+    """
+
+    settings: FitSettings
+    margin: float
+    density_limit: float | None
+    thresholds: dict[str, float]
+
+
+#: Noise in the coefficients bends the model, which makes a noisy star's formal errors a fifth too
+#: small; taking RVS pixels as independent makes them 1.9 times too small. The paper has no bounds,
+#: penalises fits below a density of -7, and warns against labels within one dex of that.
+METHODS = {
+    "default": Method(FitSettings(), 0.25, None, {SCREEN: 1.0, "error_scale": 1.2}),
+    "paper": Method(
+        PAPER_SETTINGS, 1.0, -7.0, {SCREEN: 1.0, "error_scale": 1.9, "max_density_deficit": -1.0}
+    ),
+}
 #: Stars handled at once, which bounds the working memory.
 CHUNK_STARS = 2000
 #: The errors are calibrated on the leave-one-out fits of at most this many stars.
@@ -101,7 +123,7 @@ class Training:
                 "the paper's method is quadratic in five labels, which set its density limit; "
                 f"here the degree is {degree} and the labels are {', '.join(stars.names)}"
             )
-        self.stars, self.method, self.settings = stars, method, METHODS[method]
+        self.stars, self.method, self.settings = stars, method, METHODS[method].settings
         self.bins = Binning(stars.batch.wavelength, self.settings)
         self.rows, binned = self._usable()
         self.scaling = coverage.checked_scaling(stars.names, stars.values[self.rows], degree)
@@ -129,8 +151,7 @@ class Training:
         }
         if resolving_power is not None:
             provenance["resolving_power"] = checked_resolving_power(resolving_power)
-        thresholds = core.thresholds | {SCREEN: 1.0} | (PAPER_THRESHOLDS if paper else {})
-        return CannonModel(replace(core, thresholds=thresholds, provenance=provenance))
+        return CannonModel(replace(core, provenance=provenance))
 
     def downdates(self, rows: np.ndarray) -> np.ndarray:
         """What the binned basis loses without each of these stars: (stars, terms, bins)."""
@@ -189,10 +210,10 @@ class Training:
                 self._sample = rows[some], prepared[some], flux[some], weight[some]
                 self._correlation = binned.correlation[some]
         self._basis = self._regression.solve()
-        self._covered = counts >= max(len(self._basis) + 2, len(self.rows) / 2)
+        self._covered = counts >= max(len(self._basis) + 2, len(self.rows) / 3)
         if self._covered.mean() < 0.25:
             raise InputError(
-                f"only {self._covered.sum()} pixels have data in most of the {len(self.rows)} "
+                f"only {self._covered.sum()} pixels have data in enough of the {len(self.rows)} "
                 "training spectra: they must cover the same wavelengths"
             )
 
@@ -201,7 +222,7 @@ class Training:
     ) -> tuple[Prepared, np.ndarray, np.ndarray]:
         design, batch = self._regression.terms(self.coordinates[rows]), self._batch(rows)
         prepared = self._preparation(design, self._bin(rows) if binned is None else binned)
-        return prepared, *self._preparation.pixels(prepared, batch.flux, batch.error, batch.mask)
+        return prepared, *self._preparation.pixels(prepared, batch.flux, batch.error)
 
     def _pull(self, rows: np.ndarray, flux: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return weight * (flux - self._regression.terms(self.coordinates[rows]) @ self._basis)
@@ -215,17 +236,19 @@ class Training:
         edges = np.flatnonzero(np.diff(covered, prepend=True, append=True)).reshape(-1, 2)
         reach = self.bins.step * self.bins.size / 2
         gaps = tuple((float(pixels[a] - reach), float(pixels[b - 1] + reach)) for a, b in edges)
-        limit = PAPER_DENSITY_LIMIT if self.method == "paper" else None
-        coordinates, margin = self.coordinates[self.rows], MARGINS[self.method]
+        coordinates, method = self.coordinates[self.rows], METHODS[self.method]
         return SpectralModel(
             scaling=self.scaling,
             surface=Surface.plain(labels, self.degree),
             wavelength=wavelength,
             basis=np.array(basis),
             scatter=self._per_pixel(self._preparation.scatter, wavelength),
-            domain=coverage.training_domain(self.scaling, coordinates, margin, limit),
+            domain=coverage.training_domain(
+                self.scaling, coordinates, method.margin, method.density_limit
+            ),
             floor=np.zeros((1, labels)),
             settings=replace(self.settings, masked=self.settings.masked + gaps),
+            thresholds=dict(method.thresholds),
         )
 
     def _per_pixel(self, variance: np.ndarray, wavelength: np.ndarray) -> np.ndarray:
@@ -272,8 +295,8 @@ class Training:
         return replace(
             core,
             scatter=scatter[None],
-            floor=training_errors.error_floor(found, reference, errors)[None],
-            thresholds=training_errors.fit_thresholds(found),
+            floor=training_errors.error_floor(core, found, reference, errors)[None],
+            thresholds=core.thresholds | training_errors.fit_thresholds(found),
             trusted=training_errors.trusted_ranges(core, self.coordinates[self.rows], miss),
         )
 

@@ -1,5 +1,6 @@
 """A new model's scatter, error floors and limits, from fits of stars that it has not seen."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..exceptions import InputError
 from .chunk import ChunkFit
 from .fitter import RVSFitter
 from .model import CannonModel
-from .verdicts import DEFAULT_THRESHOLDS, any_of
+from .verdicts import DEFAULT_THRESHOLDS, any_of, total_covariance
 
 ONE_SIGMA = 0.6827
 #: Catalogues often overstate their errors, so those explain at most this share of a variance.
@@ -66,13 +67,15 @@ def bright_star_scatter(model: SpectralModel, spectra: Any, with_noise: bool) ->
     return np.sqrt(np.sum(sums, axis=0) / np.sum(counts))
 
 
-def error_floor(found: Estimates, reference: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def error_floor(
+    model: SpectralModel, found: Estimates, reference: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
     """The floor with which 68% of the fits lie within one error of the reference coordinates.
 
     The reference's own ``errors`` count toward the difference.
     """
-    excess = np.maximum(found.chi2 / found.dof, 1.0)[:, None]
-    variance = np.einsum("nii->ni", found.covariance)[:, :-1] * excess
+    bare = replace(model, floor=np.zeros_like(model.floor))
+    variance = np.einsum("nii->ni", total_covariance(bare, found))
     unexplained = (found.coordinates - reference) ** 2 - variance
     whole = np.quantile(unexplained, ONE_SIGMA, axis=0)
     own = np.quantile(unexplained - errors**2, ONE_SIGMA, axis=0)
@@ -83,10 +86,13 @@ def fit_thresholds(found: Estimates) -> dict[str, float]:
     """Limits that stars like these pass, even if a few of them are not single or normal."""
     reduced = found.chi2 / found.dof
     pressure = np.quantile(found.pressure / np.maximum(reduced, 1.0), 0.9)
-    return {
-        "max_reduced_chi2": float(max(2.0, 2 * np.quantile(reduced, 0.9))),
-        "max_pressure": float(max(DEFAULT_THRESHOLDS["max_pressure"], 2 * pressure)),
+    usual = np.quantile(reduced, 0.9)
+    needed = {
+        "max_noise_chi2": 1.5 * usual,
+        "max_reduced_chi2": 3 * usual,
+        "max_pressure": 2 * pressure,
     }
+    return {name: float(max(limit, DEFAULT_THRESHOLDS[name])) for name, limit in needed.items()}
 
 
 def trusted_ranges(

@@ -23,7 +23,7 @@ _LABEL = re.compile(
 _RESERVED = ("source_id", "velocity", "snr", "chi2", "dof", "log_density", "reliable", "flags")
 _NOT_LABEL = re.compile(
     r"(e|err|flag|snr|chi2|ew|phot|parallax|pm|ruwe|delta)(_.*)?|.*_(error|err|stat|flag|id)"
-    r"|id|ra|dec|l|b|pmra|pmdec|bp_rp|rv|radial_velocity|rvs_.*|" + "|".join(_RESERVED)
+    r"|id|ra|dec|pmra|pmdec|bp_rp|rv|radial_velocity|rvs_.*|" + "|".join(_RESERVED)
 )
 
 

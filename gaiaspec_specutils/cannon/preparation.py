@@ -19,6 +19,8 @@ NORMALISED_WITHIN = 0.15
 _BEST_PRECISION = 0.005
 #: The continuum follows the labels only linearly with fewer stars than this for each term.
 _STARS_PER_TERM = 10
+#: Fits of the rough model, each with the last one's values in gaps and spikes.
+_ROUNDS = 3
 
 
 def outside(wavelength: np.ndarray, intervals: tuple[tuple[float, float], ...]) -> np.ndarray:
@@ -44,14 +46,12 @@ class Prepared(Rows):
     ----------
     flux, variance : (stars, bins)
         The variance is infinite in bad bins and spikes.
-    spike : (stars, bins) bool
     own, common : (stars, terms)
         The continuum that the star came with, in its own units, and the one that it is given.
     """
 
     flux: np.ndarray
     variance: np.ndarray
-    spike: np.ndarray
     own: np.ndarray
     common: np.ndarray
 
@@ -100,12 +100,15 @@ class Preparation:
 
         root = np.sqrt(np.mean(1 / (variance + _BEST_PRECISION**2), axis=1))
         projector = np.linalg.pinv(design * root[:, None]) * root
-        for _ in range(2):
-            self._rough = projector @ np.where(good, flux, template)
-            template = (design @ self._rough).astype(np.float32)
         freedom = np.maximum(1 - np.einsum("nt,tn->n", design, projector), 0.05)
-        residual = (flux - template) / np.sqrt(freedom).astype(np.float32)[:, None]
-        self.scatter = np.maximum(excess_variance(residual, variance)[0], 0)
+        clean = variance
+        for done in range(_ROUNDS):
+            self._rough = projector @ np.where(np.isfinite(clean), flux, template)
+            template = (design @ self._rough).astype(np.float32)
+            residual = (flux - template) / np.sqrt(freedom).astype(np.float32)[:, None]
+            self.scatter = np.maximum(excess_variance(residual, clean)[0], 0)
+            if done < _ROUNDS - 1:
+                clean = self._without_spikes(residual, variance)
 
         used = design.shape[1] if len(design) >= _STARS_PER_TERM * design.shape[1] else 1 + labels
         given = level * binned.scale
@@ -119,19 +122,15 @@ class Preparation:
         own = self._continuum(flux, good, template)
         curve = self._curve(own, self._terms)
         flux, variance = flux / curve, variance / curve**2
-        spike = np.isfinite(binned.variance) & ~good
-        if self._clip is not None:
-            far = (flux - template) ** 2 > self._clip**2 * (variance + self.scatter)
-            spike |= far & (far.mean(axis=1, keepdims=True) <= MAX_CLIPPED)
+        variance = self._without_spikes(flux - template, variance)
         common = design[:, : len(self._common)] @ self._common
         curve = self._curve(common, self._terms)
-        variance = np.where(spike, np.float32(np.inf), variance * curve**2)
         return Prepared(
-            flux * curve, variance, spike, own * (level * binned.scale)[:, None], common
+            flux * curve, variance * curve**2, own * (level * binned.scale)[:, None], common
         )
 
     def pixels(
-        self, stars: Prepared, flux: np.ndarray, error: np.ndarray, mask: np.ndarray | None
+        self, stars: Prepared, flux: np.ndarray, error: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same stars' whole spectra as the regression's flux and weight, in the band."""
         band, size = self._bins.pixels, self._bins.size
@@ -141,14 +140,20 @@ class Preparation:
             factor /= self._curve(stars.own / unit, self._pixel_terms)
             flux = (flux[:, band] / unit).astype(np.float32) * factor
             factor *= (error[:, band] / unit).astype(np.float32)
-            good = (factor > 0) & np.isfinite(flux) & ~np.repeat(stars.spike, size, axis=1)
-            if mask is not None:
-                good &= ~mask[:, band]
             np.square(factor, out=factor)
             factor += np.repeat(self.scatter, size) + np.float32(1e-12)
             weight = np.reciprocal(factor, out=factor)
-        flux[~good] = weight[~good] = 0
+        bad = np.repeat(~np.isfinite(stars.variance), size, axis=1)
+        flux[bad] = weight[bad] = 0
         return flux, weight
+
+    def _without_spikes(self, residual: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The variance, made infinite at far outliers, unless the whole star fits badly."""
+        if self._clip is None:
+            return variance
+        far = residual**2 > self._clip**2 * (variance + self.scatter)
+        far &= np.count_nonzero(far, axis=1)[:, None] <= MAX_CLIPPED * far.shape[1]
+        return np.where(far, np.float32(np.inf), variance)
 
     def _levelled(self, binned: BinnedSpectra) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The stars' envelopes, and their flux and variance in that unit, less absurd values."""

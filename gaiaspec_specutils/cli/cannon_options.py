@@ -33,7 +33,7 @@ def add_star_arguments(parser: argparse.ArgumentParser) -> None:
         "--spectra",
         action="append",
         metavar="PATH",
-        help="a folder, file or quoted pattern of spectra, in place of the archive; may be repeated",
+        help="a folder, file or quoted pattern, in place of the archive; may be repeated",
     )
     parser.add_argument(
         "--survey",

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..exceptions import InputError
 from . import cannon_options as shared
+from .figure_files import add_plot_argument, check_figure, write_figure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", type=Path, help="table of scores; by default, print")
     parser.add_argument("--stars", type=Path, metavar="TABLE", help="also write each star's labels")
-    parser.add_argument("--plot", type=Path, metavar="FIGURE", help="PNG, PDF or SVG to write")
+    add_plot_argument(parser)
     shared.add_recipe_arguments(parser, "with --cross-validate")
     parser.set_defaults(run=run)
 
@@ -57,10 +58,9 @@ def _check_outputs(options: argparse.Namespace) -> None:
         raise InputError("--output and --stars must be different files")
     for path in tables:
         io.output_format(path)
-    if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"--plot must end in .png, .pdf or .svg, not {options.plot.name}")
-    for path in filter(None, (*tables, options.plot)):
         io.check_output(path, options.overwrite)
+    if options.plot:
+        check_figure(options.plot, options.overwrite)
 
 
 def _fit_unseen(options: argparse.Namespace) -> tuple[Any, Any]:
@@ -82,9 +82,6 @@ def _fit_unseen(options: argparse.Namespace) -> tuple[Any, Any]:
 def _write_figure(compared: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from ..io import atomic_path
     from ..plotting.validation import plot_label_validation
 
-    with atomic_path(path) as temporary:
-        figure = plot_label_validation(compared, figure=Figure())
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=130)
+    write_figure(plot_label_validation(compared, figure=Figure()), path)

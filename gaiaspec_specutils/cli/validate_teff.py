@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..exceptions import InputError
+from .figure_files import add_plot_argument, check_figure, write_figure
 from .teff_options import add_catalogue_arguments, load_stars
 
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="another model to score on the same stars; may be repeated",
     )
     parser.add_argument("-o", "--output", type=Path, help="table of scores; by default, print")
-    parser.add_argument("--plot", type=Path, metavar="FIGURE", help="PNG, PDF or SVG to write")
+    add_plot_argument(parser)
     parser.set_defaults(run=run)
 
 
@@ -46,9 +46,7 @@ def run(options: argparse.Namespace) -> int:
         io.output_format(options.output)
         io.check_output(options.output, options.overwrite)
     if options.plot:
-        if options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-            raise InputError(f"--plot must end in .png, .pdf or .svg, not {options.plot.name}")
-        io.check_output(options.plot, options.overwrite)
+        check_figure(options.plot, options.overwrite)
     model = as_model(options.model)
     others = {path.name: as_model(path) for path in options.compare or ()}
     stars = load_stars(options)
@@ -73,12 +71,10 @@ def run(options: argparse.Namespace) -> int:
 def _write_figure(stars: Any, verdicts: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from .. import io
     from ..plotting.teff import plot_teff_validation
     from ..quality.table import flag_columns
 
     for column in flag_columns(verdicts.model, verdicts.prediction, verdicts.model.inputs(stars)):
         stars[column.name] = column
     figure = plot_teff_validation(stars, figure=Figure(figsize=(15, 7.5), layout="constrained"))
-    with io.atomic_path(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=130)
+    write_figure(figure, path)

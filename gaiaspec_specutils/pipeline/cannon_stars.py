@@ -22,7 +22,7 @@ from .cannon_surveys import (
     check_left,
     load_catalogue,
 )
-from .teff_references import Report, _keep
+from .teff_references import Report, keep
 
 _STARS_AT_ONCE = 1000
 
@@ -49,7 +49,7 @@ class Stars:
 
     def keep(self, wanted: np.ndarray, what: str, report: Report) -> "Stars":
         """The stars that pass one more cut, which is reported."""
-        table = _keep(self.table, wanted, what, report)
+        table = keep(self.table, wanted, what, report)
         return self if wanted.all() else Stars(table, self.spectra[wanted])
 
 
@@ -100,7 +100,7 @@ def _with_gaia_columns(table: Table, report: Report) -> Table:
     for name in (*GAIA_CUT_COLUMNS, *GAIA_LABEL_COLUMNS):
         fetched = float_values(rows, name)
         table[name] = np.where(np.isnan(fetched), table.columns.get(name, np.nan), fetched)
-    return _keep(table, float_values(rows, "has_rvs") != 0, "has_rvs", report)
+    return keep(table, float_values(rows, "has_rvs") != 0, "has_rvs", report)
 
 
 def _cut_on_gaia(table: Table, cuts: Cuts, report: Report) -> Table:
@@ -113,7 +113,7 @@ def _cut_on_gaia(table: Table, cuts: Cuts, report: Report) -> Table:
         failures["rvs_spec_sig_to_noise"] = f">= {cuts.min_snr:g}", lambda v: v < cuts.min_snr
     for name, (wording, fails) in failures.items():
         if name in table.colnames:
-            table = _keep(table, ~fails(table[name].data), f"{name} {wording}", report)
+            table = keep(table, ~fails(table[name].data), f"{name} {wording}", report)
         else:
             report(f"  {name} {wording}: not applied, since the catalogue lacks that column")
     return table
@@ -138,7 +138,7 @@ def _matched(table: Table, batch: io.SpectrumBatch, report: Report) -> Stars:
     """The stars that are in both, in the order of the spectra."""
     ids = table["source_id"].data
     listed = np.isin(batch.source_id.filled(-1), ids)
-    table = _keep(table, np.isin(ids, batch.source_id.compressed()), "an RVS spectrum", report)
+    table = keep(table, np.isin(ids, batch.source_id.compressed()), "an RVS spectrum", report)
     if not len(table):
         raise InputError("too few stars: none of those that pass the cuts is among the spectra")
     batch = batch if listed.all() else batch[listed]

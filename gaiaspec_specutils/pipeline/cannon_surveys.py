@@ -15,7 +15,7 @@ from ..analysis.training_set import STANDARD_LABELS, check_unique, choose_labels
 from ..exceptions import InputError
 from ..io.ids import name_key
 from ..quality.columns import float_values
-from .teff_references import Report, _identify, _keep, _low_bits
+from .teff_references import Report, identify, keep, low_bits
 
 MAX_RUWE = 1.4
 #: A label's error may be this many times the median of the whole catalogue.
@@ -145,7 +145,7 @@ def load_catalogue(
         columns = _label_columns(table, preset, label_names, complete)
         stars = _extract(table, own, preset, columns, cuts or Cuts())
         stars = _cut(stars, preset, cuts or Cuts(), complete, report)
-        stars["source_id"] = _identify(table[stars["row"]], own, _EPOCH)
+        stars["source_id"] = identify(table[stars["row"]], own, _EPOCH)
         stars = _one_row_each(stars, preset, cuts or Cuts(), report)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
@@ -205,7 +205,7 @@ def _extract(
         if error := error_column(table, str(column)):
             stars[f"{label}_error"] = values(error, label)
     for name, bit in flags.items():
-        bits = _low_bits(table, own[name])
+        bits = low_bits(table, own[name])
         stars[name] = bits if bit is None else np.floor(bits / 2**bit) % 2
     for name in (preset.snr, "logg", "ruwe_dr2", *GAIA_CUT_COLUMNS, *GAIA_LABEL_COLUMNS):
         if name in own and name not in stars.colnames:
@@ -220,38 +220,36 @@ def _cut(stars: Table, preset: Survey, cuts: Cuts, complete: bool, report: Repor
     usual = {e: np.nanmedian(stars[e].data) for e in errors if np.isfinite(stars[e]).any()}
     if preset.snr and cuts.min_snr > 0:
         wanted = stars[preset.snr].data >= cuts.min_snr
-        stars = _keep(stars, wanted, f"{preset.snr} >= {cuts.min_snr:g}", report)
+        stars = keep(stars, wanted, f"{preset.snr} >= {cuts.min_snr:g}", report)
     for name, bit in stars.meta.pop("flags").items():
         wording = f"{name} = 0" if bit is None else f"{name} without bit {bit}"
-        stars = _keep(stars, stars[name].data == 0, wording, report)
+        stars = keep(stars, stars[name].data == 0, wording, report)
     for label in labels if complete else ():
-        stars = _keep(stars, np.isfinite(stars[label].data), f"{label} is not NaN", report)
+        stars = keep(stars, np.isfinite(stars[label].data), f"{label} is not NaN", report)
     for name, median in usual.items() if cuts.clean else ():
         limit = MAX_ERROR_RATIO * median
-        stars = _keep(stars, ~(stars[name].data > limit), f"{name} <= {limit:.3g}", report)
+        stars = keep(stars, ~(stars[name].data > limit), f"{name} <= {limit:.3g}", report)
     if cuts.min_logg is not None and "logg" in stars.colnames:
-        stars = _keep(
-            stars, stars["logg"].data > cuts.min_logg, f"logg > {cuts.min_logg:g}", report
-        )
+        stars = keep(stars, stars["logg"].data > cuts.min_logg, f"logg > {cuts.min_logg:g}", report)
     if cuts.clean and "ruwe_dr2" in stars.colnames:
         wanted = ~(stars["ruwe_dr2"].data >= MAX_RUWE)
-        stars = _keep(stars, wanted, f"ruwe_dr2 < {MAX_RUWE}", report)
+        stars = keep(stars, wanted, f"ruwe_dr2 < {MAX_RUWE}", report)
     check_left(stars)
     return stars
 
 
 def _one_row_each(stars: Table, preset: Survey, cuts: Cuts, report: Report) -> Table:
     """Identified stars that are not known binaries. Of a survey's repeats, the best is kept."""
-    stars = _keep(stars, stars["source_id"].data > 0, "a Gaia DR3 id", report)
+    stars = keep(stars, stars["source_id"].data > 0, "a Gaia DR3 id", report)
     if preset.snr:
         snr = stars[preset.snr].data if preset.snr in stars.colnames else np.zeros(len(stars))
         order = np.argsort(-snr, kind="stable")
         best = order[np.unique(stars["source_id"].data[order], return_index=True)[1]]
-        stars = _keep(stars, np.isin(np.arange(len(stars)), best), "one row a star", report)
+        stars = keep(stars, np.isin(np.arange(len(stars)), best), "one row a star", report)
     check_unique(stars["source_id"].data, "rows")
     if cuts.binaries is not None:
         known = np.isin(stars["source_id"].data, _ids(cuts.binaries).compressed())
-        stars = _keep(stars, ~known, "not a known binary", report)
+        stars = keep(stars, ~known, "not a known binary", report)
     check_left(stars)
     return stars
 

@@ -70,10 +70,11 @@ def compare_labels(fits: Table, reference: Any, label_names: Sequence[str] | Non
         stars[f"{name}_reference"] = plain_values(reference[name], name)[row]
         stars[f"{name}_reference_error"] = errors[row]
         for source, columns in GAIA_LABELS.items():
-            if (gaia := columns.get(name, "")) in present:
-                if np.isfinite(values := plain_values(reference[gaia], name)[row]).any():
-                    stars[gaia] = values
-                    sources.setdefault(source, {})[name] = gaia
+            gaia = columns.get(name, "")
+            values = plain_values(reference[gaia], name)[row] if gaia in present else np.nan
+            if np.isfinite(values).any():
+                stars[gaia] = values
+                sources.setdefault(source, {})[name] = gaia
     stars.meta.update(sources=sources, model=fits.meta.get("model", ""))
     return stars
 

@@ -109,14 +109,15 @@ def load_references(
     stars = _average(vstack(parts), len(parts) if common else 1)
     report(f"{len(stars)} stars{' in every catalogue' * common}, with repeated entries averaged")
     _fetch_gaia(stars)
-    stars = _keep(stars, np.isfinite(stars["teff_gspphot"]), "a teff_gspphot", report)
+    stars = keep(stars, np.isfinite(stars["teff_gspphot"]), "a teff_gspphot", report)
     if not len(stars):
         raise InputError("no star has both a usable reference temperature and a teff_gspphot")
     stars["sky_cell"] = stars["source_id"] >> 55  # HEALPix level 2
     return stars
 
 
-def _keep(table: Table, wanted: np.ndarray, what: str, report: Report) -> Table:
+def keep(table: Table, wanted: np.ndarray, what: str, report: Report) -> Table:
+    """The rows that pass a cut, whose count is reported."""
     report(f"  {what}: removes {np.count_nonzero(~wanted)}")
     return table if wanted.all() else table[wanted]
 
@@ -131,10 +132,10 @@ def _entries(table: Table, name: str, epoch: float, fetch_missing: bool, report:
         kind = f"a {survey.name} catalogue" if survey else "a catalogue without teff_ref"
         raise InputError(f"{kind} needs columns that this one lacks: {', '.join(missing)}")
     for column, (wording, test) in survey.cuts.items() if survey else ():
-        table = _keep(table, test(_low_bits(table, own[column])), f"{column} {wording}", report)
+        table = keep(table, test(low_bits(table, own[column])), f"{column} {wording}", report)
     reference = float_values(table, own[teff], u.K)
     usable = (reference > 1000) & (reference < 1e5)
-    table = _keep(table, usable, "a reference temperature", report)
+    table = keep(table, usable, "a reference temperature", report)
 
     error_name = next((own[column] for column in _ERROR_NAMES[teff] if column in own), None)
     error = float_values(table, error_name, u.K) if error_name else np.zeros(len(table))
@@ -142,7 +143,7 @@ def _entries(table: Table, name: str, epoch: float, fetch_missing: bool, report:
     gaia = gaia_columns(table) if found.get("teff_gspphot", own[teff]) != own[teff] else {}
     gaia = gaia if gaia.keys() >= set(TIERS["core"]) and not fetch_missing else {}
     entries = Table({name: gaia.get(name, np.full(len(table), np.nan)) for name in VIZIER_NAMES})
-    ids = _identify(table, own, epoch)
+    ids = identify(table, own, epoch)
     entries["source_id"] = ids
     entries["teff_ref"] = reference[usable]
     entries["weight"] = np.where((error > 0) & (error < 1e4), error, _USUAL_ERROR) ** -2
@@ -153,10 +154,10 @@ def _entries(table: Table, name: str, epoch: float, fetch_missing: bool, report:
     )
     weak = np.array(table[own["weak_reference"]], str) if "weak_reference" in own else label
     entries["weak_reference"] = np.isin(np.char.lower(weak), ("true", "1"))
-    return _keep(entries, ids > 0, "a Gaia DR3 source", report)
+    return keep(entries, ids > 0, "a Gaia DR3 source", report)
 
 
-def _low_bits(table: Table, name: str) -> np.ndarray:
+def low_bits(table: Table, name: str) -> np.ndarray:
     """A column as floats. Bit masks lose their high bits, which floats could not hold."""
     column = table[name]
     if column.dtype.kind in "iu" and column.dtype.itemsize == 8:
@@ -164,7 +165,7 @@ def _low_bits(table: Table, name: str) -> np.ndarray:
     return float_values(table, name)
 
 
-def _identify(table: Table, own: dict[str, str], epoch: float) -> np.ndarray:
+def identify(table: Table, own: dict[str, str], epoch: float) -> np.ndarray:
     """Each row's Gaia DR3 id, from its id column or else its position; 0 where it has none."""
     # Beside a column that names DR3, a plain source_id can be DR2's.
     name = next(

@@ -50,7 +50,9 @@ def plot_one_to_one(
     for name, (rows, colour) in groups.items():
         if rows.any():
             miss = (y - x)[rows]
-            text = f"bias {miss.mean():+.2g}, rms {np.sqrt(np.mean(miss**2)):.3g}"
+            rms = np.sqrt(np.mean(miss**2))
+            digits = max(0, 1 - int(np.floor(np.log10(rms or 1))))
+            text = f"bias {miss.mean():+z.{digits}f}, rms {rms:.{digits}f}"
             text = f"{name} ({len(miss):,}): {text}"
             ax.scatter(x[rows], y[rows], size, colour, linewidths=0, alpha=0.7, label=text)
     low, high = min(x.min(), y.min()), max(x.max(), y.max())
