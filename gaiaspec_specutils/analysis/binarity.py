@@ -16,6 +16,8 @@ from .verdicts import MASKING, any_of
 
 #: Few red giants are hotter than this, in K, or broader than this, in km/s.
 WARM_GIANT, BROAD_GIANT = 5200.0, 25.0
+#: The model's errors pull on a pair's parameters this many times harder than noise of their size.
+ALIGNED_MISFIT = 6.0
 
 _pair_model = lru_cache(maxsize=2)(PairModel)
 _DERIVED = {
@@ -144,7 +146,7 @@ class Pairs:
         sigma = np.sqrt(np.einsum("nii->ni", covariance))[:, model.places]
         errors = model.model.scaling.errors(self.stars[..., :-1], sigma[..., :-1])
         errors = np.concatenate([errors, sigma[..., -1:]], axis=2).transpose(2, 0, 1)
-        values = {}
+        values: dict[str, np.ndarray] = {}
         for index, (name, labels) in enumerate(self.labels.items()):
             # A companion too cool for the model shows only by how much light it adds, and where.
             lost = ~self.trusted & (index in (model.logg, *model.broadening))
@@ -173,7 +175,7 @@ class Pairs:
         curvature = np.einsum("nii->ni", gram)[:, :-1]
         # A label that the data do not constrain gets the spread of an even guess over its range.
         stiffness = 12 / (box.upper - box.lower) ** 2 + ROUNDING * curvature
-        widening = (self.inflation * np.maximum(self.reduced_chi2, 1))[:, None, None]
+        widening = (self.inflation + ALIGNED_MISFIT * self.misfit)[:, None, None]
         swept = sweep(stiffened(gram / widening, stiffness))
         covariance = -swept[self.terms : -1, self.terms : -1].transpose(2, 0, 1)
         floors = [

@@ -21,7 +21,7 @@ from .model import CannonModel
 FALSE_ALARM = 0.004
 #: The Gaussian deviate that is exceeded so rarely.
 SIGMAS = 2.65
-SNR_RANGE = (20.0, 500.0)
+LOWEST_SNR, HIGHEST_SNR = 20.0, 500.0
 #: With fewer usable stars than this, a verdict keeps its default thresholds.
 MIN_STARS = 50
 #: The typical ranges are those of stars above this S/N, as in Angelo et al. (2024).
@@ -74,7 +74,7 @@ def _simulated(
 ) -> Iterator[SpectrumBatch]:
     values = _dwarfs(model, rng) if labels is None else label_columns(labels, model.label_names)[0]
     for part in np.array_split(values, -(-len(values) // _STARS_AT_ONCE)):
-        snr = np.exp(rng.uniform(*np.log(SNR_RANGE), len(part)))
+        snr = LOWEST_SNR * (HIGHEST_SNR / LOWEST_SNR) ** rng.random(len(part))
         yield observed(imperfect(model, part, rng.normal(0, core_spread, len(part)), rng), snr, rng)
 
 

@@ -112,7 +112,7 @@ class Twins:
         steps = np.diag(pairs.star_box.reach)[own] / 2
         points = star[:, None, None] + steps[:, None] * [[1], [-1]]
         points[..., :-1] = np.clip(points[..., :-1], domain.lower, domain.upper)
-        spans = np.sum(points[:, :, 0] - points[:, :, 1], axis=2, dtype=np.float32)
+        spans = (points[:, :, 0] - points[:, :, 1]).sum(axis=2).astype(np.float32)
         flat = points.reshape(-1, star.shape[1])
         slopes = pairs.shifted(pairs.model.surface(flat[:, :-1]), flat[:, -1])
         slopes = slopes.reshape(*points.shape[:3], *slopes.shape[1:])

@@ -18,7 +18,7 @@ from gaiaspec_specutils.analysis.diagnostic_limits import DEFAULT_LIMITS, limits
 from gaiaspec_specutils.analysis.inputs import plain_values
 from gaiaspec_specutils.analysis.mismatch import imperfect, observed
 
-from .pairs import dwarfs, imperfect_pairs
+from .pairs import companion_teff, dwarfs, imperfect_pairs
 from .real_stars import read_stars
 
 TABLES = Path(__file__).parents[2] / "docs" / "tables"
@@ -49,6 +49,10 @@ def _flagged(table: QTable, flag: str) -> np.ndarray:
 
 def _percent(raised: np.ndarray, digits: int = 0) -> str:
     return f"{100 * np.mean(raised):.{digits}f}"
+
+
+def _snrs(count: int, rng: np.random.Generator) -> np.ndarray:
+    return SNRS[0] * (SNRS[-1] / SNRS[0]) ** rng.random(count)
 
 
 def threshold_rows(model: gs.CannonModel) -> Rows:
@@ -96,6 +100,22 @@ def completeness_rows(model: gs.CannonModel, rng: np.random.Generator) -> Rows:
             yield [ratio, split, *row]
 
 
+def error_rows(model: gs.CannonModel, rng: np.random.Generator) -> Rows:
+    yield ["Column", "Median error", "Within one error, %", "Within three, %"]
+    labels = dwarfs(TEST_STARS // 2, rng, teff=(5000, 6200), fast=False)
+    ratio, split = rng.uniform(0.55, 0.95, len(labels)), rng.laplace(0, 30, len(labels))
+    spectra = observed(
+        imperfect_pairs(model, labels, ratio, split, rng), _snrs(len(labels), rng), rng
+    )
+    table = gs.fit_binary(spectra, model=model)
+    truth = {"teff_1": labels[:, 0], "teff_2": companion_teff(labels[:, 0], ratio)}
+    truth |= {"fe_h_1": labels[:, 2], "mass_ratio": ratio, "delta_velocity": split}
+    for name, values in truth.items():
+        error = plain_values(table[f"{name}_error"], name)
+        miss = (np.abs(plain_values(table[name], name) - values) / error)[np.isfinite(error)]
+        yield [name, f"{np.nanmedian(error):.3g}", _percent(miss < 1), _percent(miss < 3)]
+
+
 def search_rows(model: gs.CannonModel, count: int, rng: np.random.Generator) -> Rows:
     from tests.reference_binary import search_shortfalls
 
@@ -108,8 +128,7 @@ def search_rows(model: gs.CannonModel, count: int, rng: np.random.Generator) -> 
         "Binary": imperfect_pairs(model, labels, ratio, split, rng),
     }
     for name, spectra in samples.items():
-        snr = np.exp(rng.uniform(np.log(SNRS[0]), np.log(SNRS[-1]), len(spectra)))
-        short = search_shortfalls(model, observed(spectra, snr, rng), rng)
+        short = search_shortfalls(model, observed(spectra, _snrs(len(spectra), rng), rng), rng)
         yield [name, len(short), np.sum(short <= 1), np.sum(short <= -1), f"{short.max():.1f}"]
 
 
@@ -136,13 +155,14 @@ def main() -> None:
     parser.add_argument("--search-stars", type=int, default=300, help="about 1 s each")
     options = parser.parse_args()
     model, spread = gs.CannonModel.read(options.model), core_spread(options.data)
-    rng = np.random.default_rng(2024).spawn(4)
+    rng = np.random.default_rng(2024).spawn(5)
     tables = {
         "thresholds": threshold_rows(model),
         "real": real_rows(model, options.data),
         "false_alarms": false_alarm_rows(model, spread, rng[0]),
         "emission": emission_rows(model, spread, rng[1]),
         "completeness": completeness_rows(model, rng[2]),
+        "errors": error_rows(model, rng[4]),
         "search": search_rows(model, options.search_stars, rng[3]),
     }
     for name in options.only or tables:

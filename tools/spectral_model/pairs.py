@@ -29,6 +29,13 @@ def dwarfs(
     return np.column_stack([temperature, logg, fe_h, alpha_fe, vbroad])
 
 
+def companion_teff(teff: np.ndarray, mass_ratio: np.ndarray | float) -> np.ndarray:
+    """The temperature of a main-sequence companion."""
+    ladder = np.linspace(3000, 8000, 500)
+    log_mass = main_sequence.log_mass(teff) + np.log(mass_ratio)
+    return np.interp(log_mass, main_sequence.log_mass(ladder), ladder)
+
+
 def imperfect_pairs(
     model: gs.CannonModel,
     primaries: np.ndarray,
@@ -37,9 +44,7 @@ def imperfect_pairs(
     rng: np.random.Generator,
 ) -> SpectrumBatch:
     """Primaries at rest, with slowly turning companions ``split`` km/s away, and model errors."""
-    ladder = np.linspace(3000, 8000, 500)
-    log_mass = main_sequence.log_mass(primaries[:, 0]) + np.log(mass_ratio)
-    teff = np.interp(log_mass, main_sequence.log_mass(ladder), ladder)
+    teff = companion_teff(primaries[:, 0], mass_ratio)
     labels = dict(zip(model.label_names, primaries.T, strict=True))
     labels |= {"teff": teff, "logg": main_sequence.gravity(teff), "vbroad": 4.0, "velocity": split}
     companion = model.predict(labels, None, None)[0].flux
