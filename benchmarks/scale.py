@@ -9,7 +9,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,21 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+class Rate(NamedTuple):
+    """Items a second, by the clock and by CPU time. Only the second holds on a busy machine."""
+
+    wall: float
+    cpu: float
+
+    @classmethod
+    def of(cls, items: int, cost: Cost) -> "Rate":
+        return cls(items / cost.seconds, items / cost.cpu_seconds)
+
+    @classmethod
+    def of_call(cls, items: int, call: Callable[[], object]) -> "Rate":
+        return cls(items / best_time(call), items / best_time(call, time.process_time))
+
+
 class Row(NamedTuple):
     """One run, and the rate to compare it with."""
 
@@ -48,7 +64,7 @@ class Row(NamedTuple):
     items: int
     cost: Cost
     baseline: str = ""
-    baseline_rate: float | None = None
+    baseline_rate: Rate | None = None
 
 
 def python(*words: object) -> Cost:
@@ -69,7 +85,7 @@ def start_up(scratch: Path, share: float) -> Iterator[Row]:
     """``--help``, and the part of every run that does not depend on its size."""
     bare = min(python("-c", "import specutils") for _ in range(3))
     cost = min(python("-m", "gaiaspec_specutils", "--help") for _ in range(3))
-    yield Row("--help", 1, cost, "import specutils", 1 / bare.seconds)
+    yield Row("--help", 1, cost, "import specutils", Rate.of(1, bare))
     path = inputs.compact_file(scratch / "one.parquet", 1)
     yield Row("fit --labels-only", 1, gaiaspec(scratch, "fit", path, "--labels-only"))
 
@@ -78,14 +94,16 @@ def labels(scratch: Path, share: float) -> Iterator[Row]:
     """Parquet and bulk files of spectra."""
     full = round(100_000 * share)
     small, large = (inputs.compact_file(scratch / f"{n}.parquet", n) for n in (full // 10, full))
-    rate = full // 10 / best_time(partial(gs.fit_labels, gs.read_spectra(small)))
+    rate = Rate.of_call(full // 10, partial(gs.fit_labels, gs.read_spectra(small)))
     one = ("--jobs", 1)
     for count, path, options in ((full // 10, small, one), (full, large, one), (full, large, ())):
         cost = gaiaspec(scratch, "fit", path, "--labels-only", *options)
         name = f"fit --labels-only{' --jobs 1' * bool(options)}, parquet"
         yield Row(name, count, cost, "fit_labels in memory, one core", rate)
     folder = inputs.bulk_folder(scratch / "bulk", full)
-    rate = inputs.BULK_STARS / best_time(read_and_fit([next(folder.iterdir())], inputs.BULK_STARS))
+    rate = Rate.of_call(
+        inputs.BULK_STARS, read_and_fit([next(folder.iterdir())], inputs.BULK_STARS)
+    )
     cost = gaiaspec(scratch, "fit", folder, "--labels-only", *one)
     yield Row("fit --labels-only --jobs 1, bulk ECSV", full, cost, PEER, rate)
 
@@ -94,7 +112,7 @@ def flags(scratch: Path, share: float) -> Iterator[Row]:
     """A catalogue of 25 columns."""
     full = round(10_000_000 * share)
     small, large = (inputs.catalogue_file(scratch / f"{n}.parquet", n) for n in (full // 10, full))
-    rate = full // 10 / best_time(partial(gs.add_teff_quality, gs.read_table(small)))
+    rate = Rate.of_call(full // 10, partial(gs.add_teff_quality, gs.read_table(small)))
     one = ("--jobs", 1)
     for count, path, options in ((full // 10, small, one), (full, large, one), (full, large, ())):
         cost = gaiaspec(scratch, "flag", path, *options)
@@ -110,7 +128,7 @@ def workers(scratch: Path, share: float) -> Iterator[Row]:
     path = inputs.compact_file(scratch / "stars.parquet", count)
     serial = gaiaspec(scratch, "fit", path, "--jobs", 1)
     yield Row("fit --jobs 1, parquet", count, serial)
-    baseline = ("--jobs 1", count / serial.seconds)
+    baseline = ("--jobs 1", Rate.of(count, serial))
     yield Row("fit --jobs 2, parquet", count, gaiaspec(scratch, "fit", path, "-j", 2), *baseline)
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": scratch}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -123,12 +141,14 @@ TOPICS = {topic.__name__: topic for topic in (start_up, labels, flags, workers)}
 
 
 def _cells(row: Row) -> list[str]:
-    rate = row.items / row.cost.seconds
-    ratio = f"{rate / row.baseline_rate:.2f}" if row.baseline_rate else ""
+    rate, (seconds, cpu_seconds, megabytes) = Rate.of(row.items, row.cost), row.cost
+    ratios = [f"{a / b:.2f}" for a, b in zip(rate, row.baseline_rate or (), strict=False)]
+    costs = [f"{seconds:.2f}", f"{cpu_seconds:.2f}", f"{megabytes:.0f}", f"{rate.wall:,.0f}"]
+    if "--scheduler" in row.name:  # the workers are not the command's children
+        costs[1] = costs[2] = ratios[1] = ""
     projected = row.name.startswith("fit") and row.items > 1
-    minutes = f"{DR3_SPECTRA / rate / 60:.1f}" if projected else ""
-    times = (f"{row.cost.seconds:.2f}", f"{row.cost.cpu_seconds:.2f}", f"{row.cost.megabytes:.0f}")
-    return [row.name, f"{row.items:,}", *times, f"{rate:,.0f}", row.baseline, ratio, minutes]
+    minutes = f"{DR3_SPECTRA / rate.wall / 60:.1f}" if projected else ""
+    return [row.name, f"{row.items:,}", *costs, row.baseline, *(ratios or ["", ""]), minutes]
 
 
 def main() -> None:
@@ -137,7 +157,7 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1.0, help="of the full sizes (default: 1)")
     options = parser.parse_args()
     table = csv.writer(sys.stdout, lineterminator="\n")
-    header = "Command,Items,Seconds,CPU seconds,Peak MB,Items/s,Baseline,Ratio"
+    header = "Command,Items,Seconds,CPU seconds,Peak MB,Items/s,Baseline,Ratio,Ratio by CPU time"
     table.writerow([*header.split(","), "All DR3, projected minutes"])
     for topic in options.only:
         with tempfile.TemporaryDirectory() as scratch:

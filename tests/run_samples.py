@@ -43,7 +43,7 @@ def compact_file(path, rows=slice(None), group=10):
 def shrink(monkeypatch, unit_bytes=40_000):
     """Scale the sizes down, so that these files are streamed, divided and spliced."""
     monkeypatch.setattr(plan, "UNIT_BYTES", unit_bytes)
-    monkeypatch.setattr(fitting, "CHUNK_STARS", 8)
+    monkeypatch.setattr(fitting, "CHUNK_STARS", 2)  # and eight with labels only
     monkeypatch.setattr(flagging, "CHUNK_ROWS", 70)
     monkeypatch.setattr(output, "CHUNK_BYTES", 8000)
     monkeypatch.setattr(schedule, "_REPORT_SECONDS", -1e9)

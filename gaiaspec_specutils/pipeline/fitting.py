@@ -14,18 +14,17 @@ from ..analysis.functions import DIAGNOSTICS, ModelLike
 from ..analysis.photometry import Photometry
 from ..exceptions import InputError
 from ..io import SpectrumBatch, stack_batches, to_arrow
-from ..io.compact import compact_header
+from ..io.compact import compact_header, iter_compact
 from ..io.paths import PathLike
-from ..io.source import Source
+from ..io.source import Source, named_errors
 from .inputs import Failure, File, find_spectra
 from .merge import merged
 from .plan import Unit
-from .row_groups import compact_spectra
 from .run import Report, Run
 from .schedule import Progress
 
-#: Stars to a part.
-CHUNK_STARS = 1000
+#: Stars to a part, with the diagnostics. Labels alone are quicker, and get larger parts.
+CHUNK_STARS, _LABELS_ONLY_FACTOR = 500, 4
 _FILE = "The file that the spectrum came from"
 
 
@@ -77,7 +76,8 @@ def fit_files(
     run.protect([*found, ids, model, photometry])
     fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=1)
     photometry = None if photometry is None else Photometry.of(photometry)
-    return run(FitJob(fitter, labels_only, photometry, CHUNK_STARS), found, failures)
+    chunk_size = CHUNK_STARS * (_LABELS_ONLY_FACTOR if labels_only else 1)
+    return run(FitJob(fitter, labels_only, photometry, chunk_size), found, failures)
 
 
 class _Piece(NamedTuple):
@@ -113,10 +113,15 @@ class FitJob:
         return compact_header(source) is not None
 
     def chunks(self, unit: Unit) -> Iterator[SpectrumBatch]:
-        (source,) = unit.inputs
-        if isinstance(source, File) and unit.groups:
-            return compact_spectra(source.path, unit.groups, self.chunk_size)
-        return source.spectra(self.chunk_size)
+        (item,) = unit.inputs
+        if not (isinstance(item, File) and unit.groups):
+            yield from item.spectra(self.chunk_size)
+            return
+        source = Source.from_path(item.path)
+        with named_errors(item.path):
+            if (header := compact_header(source)) is None:
+                raise InputError("it changed during the run")
+            yield from iter_compact(source, header, "rvs", self.chunk_size, unit.groups)
 
     def process(self, chunk: SpectrumBatch, name: Any) -> Table:
         diagnostics = () if self.labels_only else DIAGNOSTICS

@@ -9,13 +9,13 @@ from astropy.table import Table
 
 from ..exceptions import ArchiveError, InputError
 from ..io import from_arrow, iter_table, read_table, to_arrow
+from ..io.containers import open_parquet
 from ..io.paths import PathLike
-from ..io.source import Source
+from ..io.source import Source, named_errors
 from ..quality import TeffQualityModel, add_teff_quality
 from ..quality.model import as_model
 from .inputs import Failure, File, as_list, find_files
 from .plan import Unit
-from .row_groups import record_batches
 from .run import Report, Run
 from .schedule import Progress
 from .tasks import Result
@@ -86,15 +86,22 @@ class FlagJob:
     def chunks(self, unit: Unit) -> Iterator[Table]:
         (file,) = unit.inputs
         assert isinstance(file, File)
-        tables = iter_table(file.path, self.chunk_size)
-        if unit.groups:
-            tables = map(from_arrow, record_batches(file.path, unit.groups, self.chunk_size))
-        for table in tables:
+        for table in self._tables(file.path, unit.groups):
             step = CHUNK_CELLS // len(table.columns)
             if len(table) <= step:
                 yield table
             else:
                 yield from (table[start : start + step] for start in range(0, len(table), step))
+
+    def _tables(self, path: str, groups: tuple[int, ...] | None) -> Iterator[Table]:
+        if groups is None:
+            yield from iter_table(path, self.chunk_size)
+            return
+        source = Source.from_path(path)
+        with named_errors(path), open_parquet(source) as file:
+            yield from map(
+                from_arrow, file.iter_batches(self.chunk_size, groups, use_threads=False)
+            )
 
     def process(self, chunk: Table, name: str) -> Table:
         return add_teff_quality(chunk, model=self.model, fetch_missing=self.fetch_missing)

@@ -23,7 +23,7 @@ from run_samples import (
 )
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.pipeline import fit_files, fitting
+from gaiaspec_specutils.pipeline import fit_files
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses fork and SIGKILL")
 ROWS = [*range(30), 0, 1, *range(30, 60)]
@@ -162,7 +162,7 @@ def test_a_full_disk_loses_nothing(run, fitted, monkeypatch, writes):
         with pytest.raises(OSError, match=r"No space.*same command resumes"):
             run()
     assert run().resumed
-    assert sum(fitted) <= len(ROWS) + fitting.CHUNK_STARS
+    assert sum(fitted) <= len(ROWS) + 8
     assert_complete(run)
 
 
