@@ -30,6 +30,15 @@ def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
         "RVSFitter, two threads", count, both, "one thread", partial(_table, one_thread, stars)
     )
 
+    priors = {"logg": (labels["logg"], 0.1)}
+    plain = "fit_labels", partial(gs.fit_labels, stars)
+    yield Case("fit_labels, priors", count, partial(gs.fit_labels, stars, priors=priors), *plain)
+    rows = labels["source_id",]
+    rows["parallax"], rows["parallax_error"] = 10.0, 0.1
+    rows["phot_g_mean_mag"], rows["bp_rp"] = 9.5, 0.85
+    constrained = partial(gs.fit_labels, stars, photometry=rows)
+    yield Case("fit_labels, photometry", count, constrained, *plain)
+
     path = scratch / "model.npz"
     yield Case("CannonModel.write", 1, partial(model.write, path, overwrite=True))
     yield Case("CannonModel.read", 1, partial(gs.CannonModel.read, path))

@@ -15,6 +15,8 @@ _EXPORTS = {
     "analysis.fitter": ["RVSFitter"],
     "analysis.functions": ["calcium_activity", "characterize", "fit_binary", "fit_labels"],
     "analysis.model": ["CannonModel"],
+    "analysis.photometry": ["Photometry"],
+    "analysis.refinement": ["refine_model"],
     "analysis.result": ["FitResult"],
     "analysis.simulate": ["simulate_rvs"],
     "archive": ["conf", "fetch_rvs", "fetch_sources", "fetch_xp"],

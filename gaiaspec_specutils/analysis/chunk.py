@@ -10,6 +10,7 @@ from ..cannon.fit import GridFitter, Observations
 from ..cannon.rows import Rows
 from ..io import SpectrumBatch
 from .columns import Findings
+from .hot_stars import may_be_too_hot
 from .verdicts import fit_flags, total_covariance
 
 
@@ -79,6 +80,7 @@ def judge(
         "log_density": log_density,
     }
     summary = Findings(values, flags=fit_flags(model, found, snr, log_density))
+    summary.flags["outside_model"] |= may_be_too_hot(grid, seen, found)
     covariances = total_covariance(model, found), found.covariance_stat[:, :-1, :-1]
     return ChunkFit(
         grid, batch, scale, seen, found, Labels(found.coordinates, *covariances), summary

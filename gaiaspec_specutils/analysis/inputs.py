@@ -61,6 +61,8 @@ def row_ids(labels: Any, count: int) -> np.ma.MaskedArray:
     if "source_id" not in column_names(labels):
         return np.ma.masked_array(np.zeros(count, np.int64), mask=True)
     ids = labels["source_id"]
+    if np.ndim(ids) and len(ids) != count:
+        raise InputError(f"there are {len(ids)} source ids for {count} sets of labels")
     return as_source_ids(ids if np.ndim(ids) else [ids] * count)
 
 

@@ -23,6 +23,8 @@ DEFAULT_THRESHOLDS = {
     "max_density_deficit": 1.0,
     # Flag `evolved` if log g is below this by more than its error.
     "evolved_logg": 4.0,
+    # The fit's own errors count this many times in the total.
+    "error_scale": 1.0,
 }
 #: A model's errors move the labels mostly along the same degeneracies as noise does. This share
 #: of the systematic variance has the fit's correlations, and the rest has none.
@@ -75,5 +77,5 @@ def total_covariance(model: SpectralModel, found: Estimates) -> np.ndarray:
     floor = model.blend(model.floor, np.nan_to_num(found.coordinates))
     correlation = covariance / (sigma[:, :, None] * sigma[:, None, :])
     correlation = ALIGNED_SHARE * correlation + (1 - ALIGNED_SHARE) * np.eye(sigma.shape[1])
-    excess = np.maximum(found.chi2 / found.dof, 1.0)[:, None, None]
-    return covariance * excess + correlation * floor[:, :, None] * floor[:, None, :]
+    excess = np.maximum(found.chi2 / found.dof, 1.0) * thresholds(model)["error_scale"] ** 2
+    return covariance * excess[:, None, None] + correlation * floor[:, :, None] * floor[:, None, :]

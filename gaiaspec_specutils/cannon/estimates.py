@@ -18,7 +18,8 @@ class Estimates(Rows):
     coordinates : (stars, labels)
     velocity : (stars,)
     covariance : (stars, labels + 1, labels + 1)
-        Of the coordinates and the velocity, from noise and the model's per-pixel scatter.
+        Of the coordinates and the velocity, from noise, the model's per-pixel scatter and any
+        rival minimum.
     covariance_stat
         The same, from noise alone.
     chi2, dof : (stars,)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,15 @@ class Observations(Rows):
     anchor: np.ndarray
 
 
+class _Attempt(NamedTuple):
+    """A first fit, with each star's largest scaled residual and `Guess.doubt`."""
+
+    seen: Observations
+    found: Estimates
+    peak: np.ndarray
+    doubt: np.ndarray
+
+
 class GridFitter:
     """A model prepared for one grid of vacuum wavelengths, in nm and ascending."""
 
@@ -88,15 +98,16 @@ class GridFitter:
 
     def __call__(self, binned: BinnedSpectra) -> tuple[Observations, Estimates]:
         """Fit stars that all have usable data."""
-        seen, start = self._observe(binned, np.zeros(len(binned)))
-        found, peak = self.solve(seen, start)
+        attempt = self._attempt(binned, np.zeros(len(binned)))
         if self.settings.max_velocity > MAX_SHIFT:
-            self._follow_shifts(binned, seen, found, peak)
+            self._follow_shifts(binned, attempt)
+        seen, found, peak, doubt = attempt
         if self._measure_noise:
             self._rescale_noise(seen, found)
             found, peak = self.solve(seen, found.parameters)
         if self.settings.clip is not None:
             self._drop_spikes(seen, found, np.flatnonzero(peak > self.settings.clip))
+        found.covariance[:, :-1, :-1] += doubt[:, :, None] * doubt[:, None, :]
         return seen, found
 
     def problem(self, seen: Observations, forward: Forward | None = None) -> Problem:
@@ -121,8 +132,8 @@ class GridFitter:
         """Data minus model in every bin, in units of the star's mean flux."""
         return seen.flux - self.problem(seen).spectra(found.parameters, np.arange(len(seen)))
 
-    def _observe(self, binned: BinnedSpectra, frame: np.ndarray) -> tuple[Observations, np.ndarray]:
-        """Weigh the bins of stars that lie near given velocities, and guess their parameters."""
+    def _attempt(self, binned: BinnedSpectra, frame: np.ndarray) -> _Attempt:
+        """Fit stars that lie near given velocities."""
         wavelength = self.bins.wavelength
         guess = self.starter(
             *(moved(a, wavelength, -frame) for a in (binned.flux, binned.variance))
@@ -135,7 +146,8 @@ class GridFitter:
             scatter *= np.maximum(continuum.astype(np.float32) @ self.continuum, 0.05) ** 2
         scatter += self._not_fitted(frame) if frame.any() else self._left_out
         seen = Observations(binned.flux, binned.variance, scatter, binned.correlation, guess.anchor)
-        return seen, np.hstack([continuum, guess.parameters])
+        found, peak = self.solve(seen, np.hstack([continuum, guess.parameters]))
+        return _Attempt(seen, found, peak, guess.doubt)
 
     def _not_fitted(self, frame: np.ndarray) -> np.ndarray:
         """Infinity in bins that are masked or beyond the model, and zero elsewhere."""
@@ -150,10 +162,9 @@ class GridFitter:
         limit = self.settings.max_velocity
         return VelocitySearch(self.bins.wavelength, self.starter.spectra, limit)
 
-    def _follow_shifts(
-        self, binned: BinnedSpectra, seen: Observations, found: Estimates, peak: np.ndarray
-    ) -> None:
+    def _follow_shifts(self, binned: BinnedSpectra, attempt: _Attempt) -> None:
         """Search for the velocity of stars that do not fit at rest, and fit them again there."""
+        found = attempt.found
         strayed = np.abs(found.velocity) > MAX_SHIFT
         misfit = found.chi2 + found.pressure > found.dof + 4 * np.sqrt(2 * found.dof)
         rows = np.flatnonzero(strayed | misfit | (binned.snr < BLIND_SNR) | self._measure_noise)
@@ -166,11 +177,10 @@ class GridFitter:
         rows, frame, agrees = rows[shifted], frame[shifted], agrees[shifted]
         if not len(rows):
             return
-        seen_there, start = self._observe(binned[rows], frame)
-        there, peak_there = self.solve(seen_there, start)
-        better = agrees | (there.chi2 / there.dof < found.chi2[rows] / found.dof[rows])
-        rows = rows[better]
-        seen[rows], found[rows], peak[rows] = seen_there[better], there[better], peak_there[better]
+        there = self._attempt(binned[rows], frame)
+        better = agrees | (there.found.chi2 / there.found.dof < (found.chi2 / found.dof)[rows])
+        for kept, new in zip(attempt, there, strict=True):
+            kept[rows[better]] = new[better]
 
     def _rescale_noise(self, seen: Observations, found: Estimates) -> None:
         """Take the size of the noise, and its correlation, from the residuals."""

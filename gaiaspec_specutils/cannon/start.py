@@ -25,16 +25,23 @@ ROUGH_ANCHORS = 128
 MATCHED_DIRECTIONS = 31
 #: A second start, at least FAR away in coordinates, is tried where a coordinate's error is above
 #: LOOSE, or where the misfit per direction is above BAD_MATCH.
-FAR, LOOSE, BAD_MATCH = 1.0, 0.25, 1.6
+FAR, LOOSE, BAD_MATCH = 1.0, 0.22, 1.6
+#: A rival minimum that is worse by this much chi-square adds nothing to the errors.
+RULED_OUT = 16.0
 
 
 @dataclass
 class Guess:
-    """Starting points: coordinates and velocity, the continuum, and the anchor each came from."""
+    """Starting points: coordinates and velocity, the continuum, and the anchor each came from.
+
+    ``doubt`` (stars, labels) is one standard deviation toward a rival minimum that fits nearly as
+    well, and zero if none was found.
+    """
 
     parameters: np.ndarray
     continuum: np.ndarray
     anchor: np.ndarray
+    doubt: np.ndarray
 
 
 class Starter:
@@ -98,12 +105,17 @@ class Starter:
         # Where the labels are loosely held, or the match is bad, there may be a better minimum.
         loose = self._softness[anchor] > LOOSE * np.sqrt(precision)
         rows = np.flatnonzero(loose | (objective > BAD_MATCH * data.shape[1]))
+        doubt = np.zeros_like(parameters[:, 1:-1])
         if len(rows):
             rival = self._distant_anchor(data[rows], parameters[rows, 1:])
             there, objective_there = self._refine(data[rows], precision[rows], rival)
-            better = objective_there < objective[rows]
+            gap = objective_there - objective[rows]
+            # A rival that is worse by n^2 in chi-square should lie about n errors away.
+            share = np.maximum(1 / (2 + np.abs(gap)) - 1 / (2 + RULED_OUT), 0.0)
+            doubt[rows] = (there - parameters[rows])[:, 1:-1] * np.sqrt(share)[:, None]
+            better = gap < 0
             parameters[rows[better]], anchor[rows[better]] = there[better], rival[better]
-        return Guess(parameters[:, 1:], continuum * parameters[:, :1], anchor)
+        return Guess(parameters[:, 1:], continuum * parameters[:, :1], anchor, doubt)
 
     def _refine(
         self, data: np.ndarray, precision: np.ndarray, anchor: np.ndarray

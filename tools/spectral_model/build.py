@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import gaiaspec_specutils as gs
+from gaiaspec_specutils.analysis.hot_stars import HOT_STAR_LIMITS
 from gaiaspec_specutils.cannon.model import Domain, SpectralModel
 
 from .diagnostics import diagnostic_thresholds
@@ -22,7 +23,7 @@ from .solar import corrected
 BUNDLED = Path(__file__).parents[2] / "gaiaspec_specutils" / "data" / "rvs_model.npz"
 #: Cooler stars need molecules that the line list lacks. Beyond the other limits the model has too
 #: little margin to tell a star at its edge from one outside it.
-TRUSTED = {"teff": (3900.0, 7600.0), "fe_h": (-2.95, 1.0)}
+TRUSTED = {"teff": (3900.0, 7600.0), "vbroad": (0.0, 149.0)}
 
 
 def read_grid(work: Path) -> tuple[Grid, Grid]:
@@ -60,6 +61,7 @@ def synthetic_model(training: Grid, left_out: Grid, domain: Domain | None = None
         scatter=np.zeros((len(surface.regimes), len(training.wavelength))),
         domain=domain or build_domain(training.labels, rng),
         floor=np.zeros((len(surface.regimes), len(SUN))),
+        thresholds=HOT_STAR_LIMITS,
         trusted=TRUSTED,
         provenance={
             "name": "bundled model, trained on synthetic spectra and calibrated on real ones",
@@ -87,7 +89,7 @@ def main() -> None:
     options = parser.parse_args()
     core = calibrated(uncalibrated(options.work, options.data), options.data)
     thresholds = diagnostic_thresholds(gs.CannonModel(core), options.data)
-    model = gs.CannonModel(replace(core, thresholds=thresholds))
+    model = gs.CannonModel(replace(core, thresholds=core.thresholds | thresholds))
     model.write(options.output, overwrite=True)
     print(model)
 

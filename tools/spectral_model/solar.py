@@ -23,7 +23,7 @@ def solar_residual(path: Path) -> np.ndarray:
 
 
 def corrected(grid: Grid, sun_path: Path) -> Grid:
-    """Add the solar residual to every spectrum, scaled by its line depth there against the Sun's."""
+    """Add the solar residual to every spectrum, scaled by its local line depth over the Sun's."""
     depth = gaussian_filter1d(1 - grid.flux, 6.0)
     solar_depth = gaussian_filter1d(1 - Grid.read(sun_path).flux[0], 6.0)
     ratio = np.maximum(depth, 0) / (solar_depth + 0.002)

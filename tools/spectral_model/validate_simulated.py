@@ -1,6 +1,7 @@
 """The bundled model on synthetic spectra that were left out of its training."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,12 +36,12 @@ def groups(grid: Grid) -> dict[str, Grid]:
 
 
 def observed(
-    model: gs.CannonModel, grid: Grid, snr: float, rng: np.random.Generator
+    model: gs.CannonModel, grid: Grid, snr: float, rng: np.random.Generator, fastest: float = 25
 ) -> tuple[np.ndarray, SpectrumBatch]:
-    """Labels, and spectra broadened by 2-25 km/s as RVS would see them."""
+    """Labels, and spectra broadened by 2 km/s or more, as RVS would see them."""
     assert model.core.profile is not None
     stars = grid[np.arange(DRAWS) % len(grid.flux)]
-    vbroad = rng.uniform(2, 25, DRAWS)
+    vbroad = rng.uniform(2, fastest, DRAWS)
     flux = model.core.profile(grid.wavelength, stars.rotated(vbroad))
     flux = interpolate(grid.wavelength, flux, RVS_WAVELENGTH)
     clean = SpectrumBatch(RVS_WAVELENGTH, flux, flux, np.ma.masked_all(DRAWS, np.int64))
@@ -59,6 +60,28 @@ def _wrong_minima(model: gs.CannonModel, spectra: SpectrumBatch, truth: np.ndarr
         best = minimise(problem, start, problem.box(chunk.grid.forward.box(50)), tolerance=1e-3)
         count, first = count + np.count_nonzero(reached > best.objective + WRONG), first + len(rows)
     return int(count)
+
+
+def hot_rows(model: gs.CannonModel, grid: Grid) -> Iterator[list[str]]:
+    """How often stars beyond the hot limit keep their labels.
+
+    The grid ends at 8000 K. Hotter stars, which lose their metal lines, are mimicked by its hottest
+    metal-poor spectra with the hydrogen lines scaled. All turn at up to 250 km/s.
+    """
+    ratios, rng = (15, 30, 50, 140), np.random.default_rng(2)
+    teff, _, fe_h, _ = grid.labels.T
+    hydrogen = grid[(teff > 7600) & (fe_h < -2.3)]
+    scale = rng.uniform(0.1, 1.4, (DRAWS, 1)).astype(np.float32)
+    scaled = hydrogen[np.arange(DRAWS) % len(hydrogen.flux)]
+    kinds = {
+        "7800-8000 K": grid[teff > 7800],
+        "Hydrogen lines alone": replace(scaled, flux=1 - scale * (1 - scaled.flux)),
+    }
+    yield ["Share left unmasked at S/N", *map(str, ratios)]
+    for kind, stars in kinds.items():
+        spectra = (observed(model, stars, snr, rng, fastest=250)[1] for snr in ratios)
+        masks = (gs.fit_labels(each, model=model)["teff"].mask for each in spectra)
+        yield [kind, *(f"{1 - mask.mean():.1%}" for mask in masks)]
 
 
 def simulated_rows(model: gs.CannonModel, left_out: Grid) -> Iterator[list[str]]:

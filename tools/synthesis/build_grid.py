@@ -106,6 +106,6 @@ def _recipe_digest() -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="folder for downloads, parts and the grid")
-    parser.add_argument("--count", type=int, default=5000, help="stars to synthesise")
+    parser.add_argument("--count", type=int, default=4000, help="stars to synthesise")
     options = parser.parse_args()
     build_grid(options.work, options.count)
