@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import run_inputs as inputs
 from bench_pipeline import PEER, read_and_fit
@@ -90,34 +90,44 @@ def start_up(scratch: Path, share: float) -> Iterator[Row]:
     yield Row("fit --labels-only", 1, gaiaspec(scratch, "fit", path, "--labels-only"))
 
 
+def _parquet_runs(
+    scratch: Path, words: list[str], make: Callable[[Path, int], Path], full: int, in_memory: Any
+) -> Iterator[Row]:
+    """A tenth of the size and all of it on one core, and then all of it with no options."""
+    paths = {count: make(scratch / f"{count}.parquet", count) for count in (full // 10, full)}
+    call = in_memory(paths[full // 10])
+    baseline = (f"{call.func.__name__} in memory, one core", Rate.of_call(full // 10, call))
+    for count, options in ((full // 10, ["--jobs", "1"]), (full, ["--jobs", "1"]), (full, [])):
+        cost = gaiaspec(scratch, *words, paths[count], *options)
+        yield Row(f"{' '.join(words + options)}, parquet", count, cost, *baseline)
+
+
 def labels(scratch: Path, share: float) -> Iterator[Row]:
     """Parquet and bulk files of spectra."""
-    full = round(100_000 * share)
-    small, large = (inputs.compact_file(scratch / f"{n}.parquet", n) for n in (full // 10, full))
-    rate = Rate.of_call(full // 10, partial(gs.fit_labels, gs.read_spectra(small)))
-    one = ("--jobs", 1)
-    for count, path, options in ((full // 10, small, one), (full, large, one), (full, large, ())):
-        cost = gaiaspec(scratch, "fit", path, "--labels-only", *options)
-        name = f"fit --labels-only{' --jobs 1' * bool(options)}, parquet"
-        yield Row(name, count, cost, "fit_labels in memory, one core", rate)
-    folder = inputs.bulk_folder(scratch / "bulk", full)
-    rate = Rate.of_call(
-        inputs.BULK_STARS, read_and_fit([next(folder.iterdir())], inputs.BULK_STARS)
+    full, words = round(100_000 * share), ["fit", "--labels-only"]
+    yield from _parquet_runs(
+        scratch,
+        words,
+        inputs.compact_file,
+        full,
+        lambda p: partial(gs.fit_labels, gs.read_spectra(p)),
     )
-    cost = gaiaspec(scratch, "fit", folder, "--labels-only", *one)
+    folder = inputs.bulk_folder(scratch / "bulk", full)
+    peer = read_and_fit([next(folder.iterdir())], inputs.BULK_STARS)
+    cost, rate = (
+        gaiaspec(scratch, *words, folder, "--jobs", 1),
+        Rate.of_call(inputs.BULK_STARS, peer),
+    )
     yield Row("fit --labels-only --jobs 1, bulk ECSV", full, cost, PEER, rate)
 
 
 def flags(scratch: Path, share: float) -> Iterator[Row]:
     """A catalogue of 25 columns."""
-    full = round(10_000_000 * share)
-    small, large = (inputs.catalogue_file(scratch / f"{n}.parquet", n) for n in (full // 10, full))
-    rate = Rate.of_call(full // 10, partial(gs.add_teff_quality, gs.read_table(small)))
-    one = ("--jobs", 1)
-    for count, path, options in ((full // 10, small, one), (full, large, one), (full, large, ())):
-        cost = gaiaspec(scratch, "flag", path, *options)
-        name = f"flag{' --jobs 1' * bool(options)}, parquet"
-        yield Row(name, count, cost, "add_teff_quality in memory, one core", rate)
+
+    def in_memory(path: Path) -> Callable[[], object]:
+        return partial(gs.add_teff_quality, gs.read_table(path))
+
+    return _parquet_runs(scratch, ["flag"], inputs.catalogue_file, round(1e7 * share), in_memory)
 
 
 def workers(scratch: Path, share: float) -> Iterator[Row]:

@@ -21,7 +21,7 @@ from .schedule import Progress
 from .tasks import Result
 
 #: The most rows, and the most values, in a part.
-CHUNK_ROWS, CHUNK_CELLS = 100_000, 4_000_000
+CHUNK_ROWS, CHUNK_CELLS = 100_000, 3_000_000
 
 
 def flag_files(
@@ -86,22 +86,20 @@ class FlagJob:
     def chunks(self, unit: Unit) -> Iterator[Table]:
         (file,) = unit.inputs
         assert isinstance(file, File)
-        for table in self._tables(file.path, unit.groups):
-            step = CHUNK_CELLS // len(table.columns)
-            if len(table) <= step:
-                yield table
-            else:
-                yield from (table[start : start + step] for start in range(0, len(table), step))
-
-    def _tables(self, path: str, groups: tuple[int, ...] | None) -> Iterator[Table]:
-        if groups is None:
-            yield from iter_table(path, self.chunk_size)
+        if unit.groups:
+            source = Source.from_path(file.path)
+            with named_errors(file.path), open_parquet(source) as parquet:
+                rows = self._rows(len(parquet.schema_arrow))
+                yield from map(
+                    from_arrow, parquet.iter_batches(rows, unit.groups, use_threads=False)
+                )
             return
-        source = Source.from_path(path)
-        with named_errors(path), open_parquet(source) as file:
-            yield from map(
-                from_arrow, file.iter_batches(self.chunk_size, groups, use_threads=False)
-            )
+        for table in iter_table(file.path, self.chunk_size):
+            rows = self._rows(len(table.columns))
+            yield from (table[start : start + rows] for start in range(0, len(table) or 1, rows))
+
+    def _rows(self, columns: int) -> int:
+        return min(self.chunk_size, CHUNK_CELLS // columns)
 
     def process(self, chunk: Table, name: str) -> Table:
         return add_teff_quality(chunk, model=self.model, fetch_missing=self.fetch_missing)

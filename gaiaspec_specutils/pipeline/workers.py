@@ -55,7 +55,7 @@ class Workers:
                     yield running.pop(future), future.result()
                 tick()
         except self.lost as error:
-            raise WorkersLostError(f"the workers were lost ({error})") from error
+            raise WorkersLostError(f"the workers were lost ({type(error).__name__})") from error
 
 
 def _work(parts: Parts, task: Task) -> Outcome:

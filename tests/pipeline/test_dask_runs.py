@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 from dataclasses import replace
 
 import astropy.units as u
@@ -15,8 +16,9 @@ from teff_samples import EXAMPLE, cluster, outputs
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cli.main import main
-from gaiaspec_specutils.pipeline import fit_files, fit_partition
+from gaiaspec_specutils.pipeline import fit_files, fit_partition, flag_files
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
@@ -51,6 +53,15 @@ def test_the_commands_give_the_serial_result(tmp_path, monkeypatch, client):
     assert names_in(tmp_path) == ["flags.fits", "labels.ecsv", "stack.parquet"]
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "gaiaspec" not in str(plugins)
+
+
+def test_a_scheduler_that_does_not_answer_is_named(tmp_path):
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(gs.InputError, match=f"no Dask scheduler answers at {address}"):
+            flag_files(EXAMPLE, tmp_path / "out.csv", scheduler=address)
+    assert names_in(tmp_path) == []
 
 
 def test_spectra_under_map_partitions(tmp_path, client):
