@@ -32,7 +32,7 @@ class BinnedSpectra(Rows):
     scale : (stars,)
         The mean flux that was divided out. NaN for a star without usable data.
     snr : (stars,)
-        The mean of flux over error, across all good pixels.
+        The mean of flux over error, across the good pixels of the band.
     correlation : (stars,)
         Of the noise in neighbouring bins.
     """
@@ -90,8 +90,9 @@ class Binning:
         self, flux: np.ndarray, error: np.ndarray, mask: np.ndarray | None = None
     ) -> BinnedSpectra:
         """Bin whole spectra. A bin with any bad pixel is bad."""
-        size = max(1, BLOCK_PIXELS // flux.shape[1])
-        blocks = [slice(start, start + size) for start in range(0, max(len(flux), 1), size)]
+        size = max(1, BLOCK_PIXELS // len(self.pixel_wavelength))
+        starts = range(0, max(len(flux), 1), size)
+        blocks = [(slice(start, start + size), self.pixels) for start in starts]
         return BinnedSpectra.join(
             [self._bin(flux[b], error[b], None if mask is None else mask[b]) for b in blocks]
         )
@@ -108,9 +109,8 @@ class Binning:
             ratio[star, pixel] = 0
             snr = ratio.sum(axis=1) / (flux.shape[1] - np.bincount(star, minlength=len(flux)))
 
-            inside = (pixel >= self.pixels.start) & (pixel < self.pixels.stop)
-            bad = star[inside], (pixel[inside] - self.pixels.start) // self.size
-            level, noise = self.mean(flux[:, self.pixels]), self.mean(error[:, self.pixels])
+            level, noise = self.mean(flux), self.mean(error)
+            bad = star, pixel // self.size
             level[bad], noise[bad] = 0, np.inf
             scale = self._scale(level, noise < np.inf)
             level = (level / scale[:, None]).astype(np.float32)

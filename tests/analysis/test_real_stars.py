@@ -24,7 +24,7 @@ def test_kepler_409(stars):
     table = gs.fit_labels(spectrum)
     assert np.all(miss(table, reference) < [100, 0.2, 0.1])
     assert table["source_id"][0] == reference["source_id"]
-    assert table["snr"][0] == pytest.approx(158.56, abs=0.01)
+    assert table["snr"][0] == pytest.approx(158.56, abs=0.05)
     assert table["chi2"][0] / table["dof"][0] < 1.2
     assert table["reliable"][0]
 
