@@ -24,6 +24,8 @@ MAX_CLIPPED = 0.02
 MAX_NOISE_SCALE = 3.6
 #: Below this signal-to-noise ratio, chi-square alone cannot show that a spectrum is shifted.
 BLIND_SNR = 15.0
+#: Steps allowed under each penalty. A fit creeps along the kink of the paper's.
+MAX_STEPS = {"wall": 60, "paper": 300}
 
 
 @dataclass
@@ -123,7 +125,8 @@ class GridFitter:
         problem = self.problem(seen, forward)
         share = np.sqrt(np.minimum(seen.variance, 1e6)) * problem.root_weight
         box = problem.box(self.forward.box(self.settings.max_velocity))
-        found = minimise(replace(problem, noise_share=share), start, box)
+        steps = MAX_STEPS[self.settings.penalty]
+        found = minimise(replace(problem, noise_share=share), start, box, max_steps=steps)
         inflation = 1 + 2 * seen.correlation[:, None] * self.starter.smoothness[seen.anchor]
         bins = np.count_nonzero(problem.root_weight > 0, axis=1)
         return Estimates.at(found, box, bins, inflation), found.state[3]
