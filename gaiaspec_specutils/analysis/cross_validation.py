@@ -8,7 +8,7 @@ import numpy as np
 from astropy.table import QTable
 
 from ..cannon.fit import GridFitter
-from ..cannon.leave_one_out import LeftOut, density_without
+from ..cannon.leave_one_out import LeftOut, density_without, refit
 from .chunk import ChunkFit, Labels, fit_chunk, judge
 from .columns import Findings
 from .model import CannonModel
@@ -75,7 +75,7 @@ def _fit_left_out(training: Training, grid: GridFitter, rows: np.ndarray) -> Chu
     if not usable.any():
         return whole
     forward = LeftOut(grid.forward, training.downdates(rows[usable]), kernel[usable])
-    found[usable] = grid.solve(seen[usable], found.parameters[usable], forward)[0]
+    found[usable] = refit(grid, seen[usable], found[usable], forward)
     chunk = judge(grid, whole.batch, whole.scale, snr, seen, found)
     log_density = density_without(grid.model.domain.density, found.coordinates, kernel)[0]
     flags = fit_flags(grid.model, found, snr, log_density)

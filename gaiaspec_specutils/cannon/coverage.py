@@ -48,7 +48,7 @@ def checked_scaling(names: tuple[str, ...], values: np.ndarray, degree: int) -> 
             raise InputError(f"the label {name} is constant ({column[0]:g}): leave it out")
         if distinct <= degree:
             raise InputError(f"the label {name} has {distinct} values, too few for degree {degree}")
-    scaling = Scaling(names, ("linear",) * len(names), values.mean(axis=0), 2 * values.std(axis=0))
+    scaling = Scaling(names, ("linear",) * len(names), values.mean(axis=0), values.std(axis=0))
     _check_independent(names, scaling.coordinates(values), degree)
     return scaling
 

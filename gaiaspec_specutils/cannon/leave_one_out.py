@@ -1,12 +1,19 @@
 """The model as it would be had each star in turn been left out of training."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from .density import Density
+from .estimates import Estimates
+from .fit import GridFitter, Observations
 from .problem import SingleStar
 from .templates import Block
+
+#: Other starts lie this many standard deviations of the training stars from their centre.
+_RESTART = 1.5
 
 
 def density_without(
@@ -59,3 +66,29 @@ class LeftOut:
         domain, kernel = self._whole.domain, self._kernel[self._rows]
         log_density, gradient = density_without(domain.density, parameters[:, :-1], kernel)
         return [(domain.density_limit - log_density, np.pad(-gradient, ((0, 0), (0, 1))))]
+
+
+def refit(grid: GridFitter, seen: Observations, found: Estimates, forward: LeftOut) -> Estimates:
+    """Move fits by the whole model to the best minimum of each star's own model.
+
+    A star's own noise draws the whole model's fit toward its training labels, so that fit is not
+    the only start. Rival minima lie along the directions that the spectra constrain least.
+    """
+    spread = np.linalg.cholesky(np.atleast_2d(np.cov(grid.model.domain.anchors.T)))
+    whiten = np.linalg.inv(spread)
+    typical = np.median(found.covariance[:, :-1, :-1], axis=0)
+    loosest = np.linalg.eigh(whiten @ typical @ whiten.T)[1].T[-2:]
+    problem, rows = grid.problem(seen, forward), np.arange(len(seen))
+
+    def attempt(shift: np.ndarray) -> tuple[Estimates, np.ndarray]:
+        start = replace(found, coordinates=found.coordinates + shift @ spread.T)
+        there = grid.solve(seen, start.parameters, forward)[0]
+        return there, problem(there.parameters, rows)[0][:, -1, -1]
+
+    best, lowest = attempt(np.zeros(len(spread)))
+    for direction, side in product(loosest, (-_RESTART, _RESTART)):
+        place = found.coordinates @ (direction @ whiten)
+        there, objective = attempt(np.outer(side - place, direction))
+        better = there.converged & (objective < lowest)
+        best[better], lowest[better] = there[better], objective[better]
+    return best

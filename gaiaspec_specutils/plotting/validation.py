@@ -6,20 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..exceptions import InputError
-from .teff import _axes
+from . import style
 
 #: Stars below this signal-to-noise ratio are drawn in grey, as in Angelo et al. (2024).
 GOOD_SNR = 50
-_TITLES = {
-    "teff": r"$T_\mathrm{eff}$ (K)",
-    "logg": r"$\log g$",
-    "fe_h": "[Fe/H]",
-    "alpha_fe": r"[$\alpha$/Fe]",
-    "alpha_m": r"[$\alpha$/M]",
-    "vbroad": r"$v_\mathrm{broad}$ (km/s)",
-    "vsini": r"$v \sin i$ (km/s)",
-}
-_COLOURS = {"Cannon": "#00407A", "GSP-Phot": "#E66100", "GSP-Spec": "#009E73"}
+_COLOURS = {"Cannon": style.BLUE, "GSP-Phot": style.VERMILION, "GSP-Spec": style.GREEN}
 
 
 def plot_one_to_one(
@@ -38,11 +29,11 @@ def plot_one_to_one(
     column = _sources(stars).get(source, {}).get(label)
     if column is None:
         raise InputError(f"the comparison has no {label} from {source}")
-    ax, title = _axes(ax), _TITLES.get(label, label)
+    ax, title = style.one_panel(ax, (4.5, 4.5)), style.title(label)
     ax.set(xlabel=f"Reference {title}", ylabel=f"{source} {title}", box_aspect=1)
     stars = stars[np.isfinite(stars[column] + stars[label] + stars[f"{label}_reference"])]
     if not len(stars):
-        ax.text(0.5, 0.5, "no stars", ha="center", transform=ax.transAxes)
+        style.say(ax, "no star has both values")
         return ax
     x, y, good = stars[f"{label}_reference"].data, stars[column].data, stars["snr"] >= GOOD_SNR
     size = float(np.clip(200 / np.sqrt(len(stars)), 1, 20))
@@ -53,7 +44,7 @@ def plot_one_to_one(
             rms = np.sqrt(np.mean(miss**2))
             digits = max(0, 1 - int(np.floor(np.log10(rms or 1))))
             text = f"bias {miss.mean():+z.{digits}f}, rms {rms:.{digits}f}"
-            text = f"{name} ({len(miss):,}): {text}"
+            text = f"{name} ({len(miss):,}): {style.minus_signs(text)}"
             ax.scatter(x[rows], y[rows], size, colour, linewidths=0, alpha=0.7, label=text)
     low, high = min(x.min(), y.min()), max(x.max(), y.max())
     room = 0.04 * (high - low) or 1.0

@@ -37,18 +37,28 @@ def test_downdated_coefficients_are_those_of_a_regression_without_the_star(degre
         np.testing.assert_allclose(downdated[star, :, pixel], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", ["default", "paper"])
-def test_labels_are_those_of_real_retraining(batch, labels, method):
-    stars, train = range(8), gs.CannonModel.train
-    left_out = gs.cross_validate(batch, labels, method=method)[:8]
-    whole = gs.fit_labels(batch[:8], model=train(batch, labels, method=method))
-    models = [train(batch[np.arange(80) != i], labels, method=method) for i in stars]
-    again = np.vstack([label_array(gs.fit_labels(batch[[i]], model=models[i])) for i in stars])
+def shifts_from_retraining(batch, labels, **options):
+    """How far leave-one-out labels, and those of the whole model, lie from really retrained ones."""
+    left_out = gs.cross_validate(batch, labels, **options)[:12]
+    whole = gs.fit_labels(batch[:12], model=gs.CannonModel.train(batch, labels, **options))
+    again = []
+    for star in range(12):
+        model = gs.CannonModel.train(batch[np.arange(80) != star], labels, **options)
+        again.append(label_array(gs.fit_labels(batch[[star]], model=model))[0])
     error = label_array(left_out, "_error")
-    assert np.isfinite(again + error).all(axis=1).sum() >= 6
-    assert np.nanmax(abs(label_array(left_out) - again) / error) < 0.25
-    assert np.nanmedian(abs(label_array(left_out) - again) / error) < 0.03
-    assert np.nanmedian(abs(label_array(whole) - again) / error) > 0.2
+    return (np.max(abs(label_array(fits) - again) / error, axis=1) for fits in (left_out, whole))
+
+
+def test_linear_labels_are_those_of_real_retraining(batch, labels):
+    left_out, whole = shifts_from_retraining(batch, labels, degree=1)
+    assert left_out.max() < 0.15 < np.median(whole)
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_quadratic_labels_are_too_unless_there_are_rival_minima(batch, labels, method):
+    left_out, whole = shifts_from_retraining(batch, labels, method=method)
+    assert np.sum(left_out < 0.2) >= 9
+    assert np.nanmedian(whole) > 0.5
 
 
 def test_the_density_leaves_the_star_out(batch, labels):

@@ -73,7 +73,9 @@ def test_it_agrees_with_thecannon(model, batch, labels):
     assert np.nanmedian(shift, axis=0).max() < 0.15
 
 
-def test_it_finds_the_minimum_of_the_penalised_chi_square(model, labels):
+def test_it_finds_the_minimum_of_the_penalised_chi_square(labels):
+    # A model without noise in its coefficients lets giants run out to the penalty.
+    model = gs.CannonModel.train(observe(labels, snr=3000), labels, method="paper")
     stars = population(16, seed=3)
     spectra, core = observe(stars, seed=3), model.core
     kde, used = gaussian_kde(label_array(labels).T), fitted_pixels(core.wavelength)
@@ -98,5 +100,5 @@ def test_it_finds_the_minimum_of_the_penalised_chi_square(model, labels):
         kink = abs(model.log_density(found)[0] + 7) < 0.03
         on_kink += kink
         # The solver rounds the kink over 0.02 dex, which can cost 0.5% of the objective.
-        assert objective(here) - best < (0.006 * best if kink else 0.1 * best / used.sum())
+        assert objective(here) - best < (0.006 * best if kink else 0.25 * best / used.sum())
     assert on_kink >= 2

@@ -136,6 +136,8 @@ def test_figures_show_the_stars_and_their_scores(compared):
     figure = plot_label_validation(compared, figure=matplotlib.figure.Figure())
     assert len(figure.axes) == 6
     assert [len(points.get_offsets()) for points in figure.axes[0].collections] == [19, 20]
-    assert "bias -100, rms 100" in figure.axes[-1].get_legend().get_texts()[0].get_text()
+    assert (
+        "bias \N{MINUS SIGN}100, rms 100" in figure.axes[-1].get_legend().get_texts()[0].get_text()
+    )
     with pytest.raises(gs.InputError, match="no logg from GSP-Spec"):
         plot_one_to_one(compared, "logg", "GSP-Spec", ax=figure.axes[0])
