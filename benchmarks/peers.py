@@ -22,28 +22,28 @@ LABELS = ["teff", "logg", "fe_h", "alpha_fe", "vbroad"]
 TRAINING_STARS = 563
 
 
-def _quietly(call: Callable[..., Any], *arguments: Any) -> Any:
+def quietly(call: Callable[..., Any], *arguments: Any) -> Any:
     with contextlib.redirect_stdout(io.StringIO()):
         return call(*arguments)
 
 
-def _dataset(spectra: Spectrum, labels: Table) -> Any:
+def as_dataset(spectra: Spectrum, labels: Table) -> Any:
     """The same stars as both training and test set."""
     flux, weight = np.array(spectra.data), spectra.uncertainty.array**-2.0
     values = np.column_stack([labels[name] for name in LABELS])
     ids, wavelength = np.arange(len(flux)), spectra.spectral_axis.value
-    data = _quietly(dataset.Dataset, wavelength, ids, flux, weight, values, ids, flux, weight)
+    data = quietly(dataset.Dataset, wavelength, ids, flux, weight, values, ids, flux, weight)
     data.set_label_names(LABELS)
     return data
 
 
 def thecannon_training(spectra: Spectrum, labels: Table) -> Callable[[], Any]:
     """A call that trains its quadratic model, and returns it."""
-    data = _dataset(spectra, labels)
+    data = as_dataset(spectra, labels)
 
     def train() -> Any:
         trained = model.CannonModel(2, useErrors=False)
-        _quietly(trained.train, data)
+        quietly(trained.train, data)
         return trained
 
     return train
@@ -57,6 +57,6 @@ def _trained() -> Any:
 
 def thecannon_test_step(count: int) -> Callable[[], Any]:
     """A call that fits so many dwarfs, the stars that suit its one quadratic best."""
-    data = _dataset(simulated_stars(count, giants=0), random_labels(count, giants=0))
+    data = as_dataset(simulated_stars(count, giants=0), random_labels(count, giants=0))
     trained = _trained()
-    return lambda: _quietly(trained.infer_labels, data, np.zeros(len(LABELS)))
+    return lambda: quietly(trained.infer_labels, data, np.zeros(len(LABELS)))

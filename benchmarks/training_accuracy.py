@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from astropy.table import Table
-from peers import TRAINING_STARS, _dataset, _quietly, thecannon_training
+from peers import TRAINING_STARS, as_dataset, quietly, thecannon_training
 from samples import random_labels
 
 import gaiaspec_specutils as gs
@@ -32,8 +32,8 @@ def _peer_left_out(stars: Stars) -> np.ndarray:
     for fold in range(FOLDS):
         out = rows % FOLDS == fold
         trained = thecannon_training(to_spectrum(stars.spectra[~out]), stars.table[~out])()
-        unseen = _dataset(to_spectrum(stars.spectra[out]), stars.table[out])
-        _quietly(trained.infer_labels, unseen, np.zeros(5))
+        unseen = as_dataset(to_spectrum(stars.spectra[out]), stars.table[out])
+        quietly(trained.infer_labels, unseen, np.zeros(5))
         result[out] = unseen.test_label_vals
     return result
 
