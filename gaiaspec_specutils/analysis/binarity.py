@@ -12,7 +12,7 @@ from ..cannon.solver import ROUNDING, stiffened, sweep
 from .chunk import ChunkFit
 from .columns import KM_S, Description, Findings, describe
 from .model import model_flux
-from .verdicts import MASKING, any_of
+from .verdicts import MASKING, any_of, chi2_limit
 
 #: Few red giants are hotter than this, in K, or broader than this, in km/s.
 WARM_GIANT, BROAD_GIANT = 5200.0, 25.0
@@ -91,6 +91,27 @@ class Pairs:
         for name, (lowest, highest) in self.model.model.trusted.items():
             inside &= (self.labels[name] >= lowest) & (self.labels[name] <= highest)
         return inside
+
+    @property
+    def fits(self) -> np.ndarray:
+        """Whether the pair would pass as a single star's fit does."""
+        return (self.reduced_chi2 <= chi2_limit(self.model.model, self.single)) & self.trusted[:, 0]
+
+    @property
+    def split(self) -> np.ndarray:
+        """The size of the velocity difference, km/s."""
+        return np.ptp(self.labels["velocity"], axis=1)
+
+    @property
+    def broadest(self) -> np.ndarray:
+        """The larger of the two broadenings, km/s; zero if the model has none."""
+        widths = self.model.model.scaling.labels(self.stars[..., :-1])[..., self.model.broadening]
+        return widths.max(axis=(1, 2), initial=0.0)
+
+    @property
+    def flux_ratio(self) -> np.ndarray:
+        """The secondary's flux over the primary's."""
+        return self._derived(self.best.parameters[:, self.terms :])[0]
 
     @property
     def within_range(self) -> np.ndarray:

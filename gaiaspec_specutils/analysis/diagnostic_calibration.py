@@ -1,6 +1,7 @@
 """Thresholds for ``active`` and ``binary_candidate``, set so that few single stars pass them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def calibrate_diagnostics(
         [spectra] if real else _simulated(model, labels, core_spread, np.random.default_rng(seed))
     )
     stars = Findings.join([part for each in sets for part in fitter.map(_metrics, each)]).values
-    defaults = limits(model.core)
+    defaults = limits(replace(model.core, thresholds={}))
     result = _activity_limits(stars, defaults)
     quiet = ~(stars["activity_score"] > 1)
     stars = {name: values[quiet] for name, values in stars.items()}

@@ -7,7 +7,7 @@ from .verdicts import thresholds
 #: Used where a model has no threshold of its own.
 DEFAULT_LIMITS = {
     # Flag `active` if the emission in the cores exceeds the sum in quadrature of this many nm
-    "active_floor": 0.011,
+    "active_floor": 0.012,
     # and this many times its error,
     "active_sigmas": 3.0,
     # in the kinds of star for which real quiet spectra agree with the model.
@@ -18,9 +18,9 @@ DEFAULT_LIMITS = {
     # Flag `binary_candidate` if delta_chi2 exceeds the sum of a plain number,
     "binary_delta_chi2": 0.0,
     # this times the inflation of variances by correlated noise,
-    "binary_noise": 16.0,
+    "binary_noise": 12.0,
     # and this times the chi-square per bin that is the model's fault.
-    "binary_misfit": 150.0,
+    "binary_misfit": 200.0,
     # Flag `large_delta_velocity` from this many km/s, one resolution element.
     "max_delta_velocity": 26.0,
 }

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from astropy import units as u
 
-from ..cannon.binary import BROADENING_LABELS
 from ..cannon.settings import CALCIUM_WINDOWS
 from .activity import Widths, Windows, residual_widths
 from .binarity import Pairs, blank_parameters, dwarfs, single_labels, worth_testing
 from .chunk import ChunkFit
 from .columns import Description, Findings
 from .diagnostic_limits import limits
-from .verdicts import MASKING, any_of, chi2_limit
+from .verdicts import MASKING, any_of
+
+#: With an activity score above the first, a pair is believed only if it is double-lined and its
+#: flux ratio exceeds the second.
+SUSPECT_EMISSION, PLAIN_COMPANION = 0.5, 0.2
 
 _DESCRIPTIONS = {
     "chi2_ca": Description("Chi-square of the pixels in the windows of the equivalent widths"),
@@ -42,18 +45,6 @@ def activity_and_binarity(chunk: ChunkFit) -> Findings:
     """The diagnostic behind `characterize`."""
     examination = Examination(chunk)
     return examination.activity() | examination.binarity()
-
-
-def binary_flux(chunk: ChunkFit) -> np.ndarray:
-    """The best pair's spectrum at the data's pixels, (stars, pixels), in the unit of their flux.
-
-    It is NaN for stars without a ``delta_chi2``. Pass the function to `RVSFitter.map`.
-    """
-    examination, flux = Examination(chunk), np.full(chunk.batch.flux.shape, np.nan)
-    if examination.pairs is not None:
-        flux[examination.pairs.rows] = examination.pairs.flux()
-    flux[np.isnan(examination.delta_chi2)] = np.nan
-    return flux
 
 
 @dataclass
@@ -142,24 +133,27 @@ class Examination:
         rows, limits = pairs.rows, self.limits
         threshold = limits["binary_delta_chi2"] + limits["binary_noise"] * pairs.inflation
         score = pairs.best.gain / (threshold + limits["binary_misfit"] * pairs.misfit)
-        split = np.abs(np.diff(pairs.labels["velocity"])[:, 0])
-        self.separated[rows] = split >= limits["max_delta_velocity"]
-        broadest = [pairs.labels[n].max(axis=1) for n in BROADENING_LABELS if n in pairs.labels]
-        double_lined = self.separated[rows] & np.all([split > b for b in broadest], axis=0)
-        fits = pairs.reduced_chi2 <= chi2_limit(pairs.model.model, pairs.single)
+        self.separated[rows] = pairs.split >= limits["max_delta_velocity"]
+        double_lined = self.separated[rows] & (pairs.split > pairs.broadest)
+        dwarf, emission = dwarfs(self.chunk)[rows], self.emission[rows]
 
-        # Activity fills lines as a blended companion would, and what is no dwarf can be anything.
-        active, dwarf = self.emission[rows] > 1, dwarfs(self.chunk)[rows]
-        credible = fits & pairs.trusted[:, 0] & (double_lined | (dwarf & ~active))
-        # A second set of lines fills the cores too, so emission must stand out against the pair.
-        if np.any(both := active & credible & (score > 1)):
-            single, pair = pairs.binned
-            filled = np.maximum(np.vecdot(self.widths.core_weights[rows], pair - single), 0)
-            self.emission[rows[both]] -= (filled / self._emission_limit()[rows])[both]
+        # A companion's light fills the cores too. But activity fills all lines as a faint or
+        # blended companion would, so emission that the pair leaves casts doubt on the pair.
+        left = emission - self._filled(pairs) if np.any(score > 1) else emission
+        suspect = (left > SUSPECT_EMISSION) | ((emission > 1) & ~double_lined)
+        plain = double_lined & (pairs.flux_ratio > PLAIN_COMPANION)
+        believed = pairs.fits & (plain | (~suspect & (dwarf | double_lined)))
+        candidate = believed & (score > 1)
 
-        tested = dwarf | (credible & (score > 1))
-        self.delta_chi2[rows] = np.where(tested, pairs.best.gain, np.nan)
-        self.binary_score[rows] = np.where(tested & (credible | (score <= 1)), score, np.nan)
+        self.emission[rows] = np.where(candidate, left, emission)
+        self.delta_chi2[rows] = np.where(dwarf | candidate, pairs.best.gain, np.nan)
+        self.binary_score[rows] = np.where(candidate | (dwarf & (score <= 1)), score, np.nan)
+
+    def _filled(self, pairs: Pairs) -> np.ndarray:
+        """The part of the emission's score that the pair explains."""
+        single, pair = pairs.binned
+        width = np.vecdot(self.widths.core_weights[pairs.rows], pair - single)
+        return np.maximum(width, 0) / self._emission_limit()[pairs.rows]
 
 
 def _names(windows: Windows) -> list[str]:

@@ -1,7 +1,8 @@
 """The best pair of dwarfs for stars that have been fitted as single."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -22,7 +23,11 @@ OPTIMISM, MARGIN, MARGIN_SHARE = 1.5, 1.2, 0.06
 MAX_STEPS = 40
 _VALUES_AT_ONCE = 20_000
 
-_bank, _twins = lru_cache(maxsize=12)(Bank), lru_cache(maxsize=2)(Twins)
+
+@lru_cache(maxsize=2)
+def _proposers(pairs: PairModel) -> tuple[Callable[[tuple[float, ...]], Bank], Twins]:
+    """One grid's banks and twins. They are cached together, so that they are freed together."""
+    return lru_cache(maxsize=12)(partial(Bank, pairs)), Twins(pairs)
 
 
 @dataclass
@@ -76,6 +81,7 @@ class PairSearch:
         pairs, parameters = self.pairs, self.found.parameters
         keys = bank_keys(pairs, parameters[:, len(self.single.continuum) :])
         distinct, which = np.unique(keys, axis=0, return_inverse=True)
+        bank, twins = _proposers(pairs)
         order, starts, gains = [], [], []
         for index, key in enumerate(distinct):
             members = np.flatnonzero(which.ravel() == index)
@@ -83,8 +89,8 @@ class PairSearch:
             for rows in np.array_split(members, blocks):
                 left = Residuals.of(pairs, self.single, parameters[rows], rows)
                 proposals = (
-                    _bank(pairs, tuple(key))(left),
-                    _twins(pairs)(left),
+                    bank(tuple(key))(left),
+                    twins(left),
                     splits(pairs, left.parameters),
                 )
                 order.append(rows)

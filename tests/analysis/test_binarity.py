@@ -6,7 +6,6 @@ from star_samples import DWARF, GIANT, numbers, population, rebuilt
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.analysis.binarity import Pairs
-from gaiaspec_specutils.analysis.diagnostics import binary_flux
 from gaiaspec_specutils.cannon import main_sequence
 from gaiaspec_specutils.io import to_batches
 
@@ -92,12 +91,21 @@ def test_the_filled_lines_of_an_active_star_are_no_companion():
     assert flagged(table, "active").all() and not flagged(table, "binary_candidate").any()
 
 
+def test_an_active_star_needs_a_plain_companion():
+    faint = binaries(70, secondary=SECONDARY | {"teff": 4000.0, "logg": 4.7}, share=0.068)
+    spectra = [faint, with_emission(faint, 0.03), with_emission(binaries(70), 0.03)]
+    table = gs.characterize(spectra)
+    assert list(flagged(table, "binary_candidate")) == [True, False, True]
+    assert list(table["binary_score"].mask) == [False, True, False]
+    assert flagged(table, "active")[1]
+
+
 def test_the_pairs_spectrum_gives_its_chi_square():
     spectra = binaries(35, count=2)
     spectra = rebuilt(spectra, flux=7 * spectra.data, error=7 * spectra.uncertainty.array)
     (chunk,), table = gs.RVSFitter().map(lambda chunk: chunk, spectra), gs.fit_binary(spectra)
     bins, seen = chunk.grid.bins, chunk.seen
-    pair = bins.mean(binary_flux(chunk)[:, bins.pixels]) / chunk.scale[:, None]
+    pair = bins.mean(Pairs(chunk, np.arange(2)).flux()[:, bins.pixels]) / chunk.scale[:, None]
     chi2 = np.sum((pair - seen.flux) ** 2 / (seen.variance + seen.scatter), axis=1)
     assert chi2 == pytest.approx(numbers(table["chi2"] - table["delta_chi2"]), abs=1.5)
 
