@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
+from matplotlib.figure import Figure
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.analysis.simulate import add_noise
 from gaiaspec_specutils.cannon import main_sequence
 from gaiaspec_specutils.cannon.settings import CALCIUM_LINES
 from gaiaspec_specutils.io import SpectrumBatch, write_spectra
+from gaiaspec_specutils.plotting import plot_summary
 
 ROOT = Path(__file__).parents[1]
 SNR = 150
@@ -59,6 +61,8 @@ def main() -> None:
     stars = simulate()
     write_archive_csv(stars[:1], ROOT / "examples" / "simulated_dwarf.csv")
     write_spectra(stars, ROOT / "examples" / "simulated_stars.parquet", overwrite=True)
+    page = plot_summary(stars[2:3], name="a simulated active dwarf", figure=Figure())
+    page.savefig(ROOT / "docs" / "_static" / "summary.png", dpi=90, pil_kwargs={"optimize": True})
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def plot_metrics(
     if ranges:
         ax.fill_between([], [], color=style.SKY, alpha=0.45, lw=0, label="5-95%")
         ax.plot([], [], "o", color=style.INK, label="This star")
-        style.legend_above(ax, "Among ordinary dwarfs")
+        style.legend_above(ax, f"Among ordinary {'dwarfs' if reference is None else 'stars'}")
     else:
         message = "this model carries\nno typical ranges"
         ax.text(0, len(values) / 2 - 0.5, message, ha="center", va="center", color=style.GREY)
@@ -73,8 +73,8 @@ def _value(star: StarFit, metric: str) -> float:
 def _number(value: float) -> str:
     if np.isnan(value):
         return "none"
-    text = f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
-    return style.minus_signs(f"{value:z.2f}" if abs(value) < 10 else text)
+    digits = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
+    return style.minus_signs(f"{value:z,.{digits}f}" if abs(value) < 1e6 else f"{value:.0e}")
 
 
 def _draw_range(ax: Axes, row: int, percentiles: np.ndarray, value: float) -> None:

@@ -49,7 +49,7 @@ def plot_model(model: ModelLike = None, labels: Any = None, *, ax: Panels = None
     steps = [_STEPS.get(describe(name).unit, 1.0) for name in names]
     curves = [("Flux", flux, style.INK)]
     for name, step, slope in zip(names, steps, slopes, strict=True):
-        title = f"{style.symbol(name)}\n+{step:g}{_unit(name)}\n(%)"
+        title = f"{style.symbol(name)}\n+{step:g}{style.unit_text(name)}\n(%)"
         curves.append((title, 100 * step * slope, style.BLUE))
     curves.append(("Scatter\n(%)", 100 * core.blend(core.scatter, coordinates)[0], style.VERMILION))
 
@@ -61,7 +61,7 @@ def plot_model(model: ModelLike = None, labels: Any = None, *, ax: Panels = None
         panel.set_ylabel(title)
     style.stack(axes, list(core.wavelength[shown][[0, -1]]))
     stated = (
-        f"{style.symbol(name)} = {style.minus_signs(f'{value:z.4g}')}{_unit(name)}"
+        f"{style.symbol(name)} = {style.minus_signs(f'{value:z.4g}')}{style.unit_text(name)}"
         for name, value in zip(names, values[0].round(2), strict=True)
     )
     axes[0].set_title(",  ".join(stated), fontsize="medium", loc="left")
@@ -76,7 +76,3 @@ def _reference(model: CannonModel, labels: Any) -> np.ndarray:
     if len(values) != 1:
         raise InputError(f"labels must be those of one star, not of {len(values)}")
     return values
-
-
-def _unit(label: str) -> str:
-    return style.unit_text(describe(label).unit)

@@ -48,7 +48,7 @@ class Page:
         if isinstance(self.star, StarFit):
             return plot_summary(self.star, name=self.origin, figure=Figure())
         figure = start_page(Figure(), self.source_id, self.origin)
-        plot_xp(self.star, ax=figure.add_axes((0.075, 0.08, 0.9, 0.8)))
+        plot_xp(self.star, ax=figure.add_axes((0.08, 0.08, 0.895, 0.8)))
         return figure
 
 

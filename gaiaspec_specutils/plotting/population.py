@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..analysis.columns import describe
 from ..analysis.inputs import column_names, plain_values
 from ..analysis.verdicts import DOUBTING, MASKING
 from ..exceptions import InputError
@@ -13,6 +12,10 @@ from . import style
 
 #: Up to this many stars have error bars, and above that many they are counted in cells.
 _FEW, _MANY = 50, 20_000
+_MARKS = {
+    "binary_candidate": ("Binary candidate", "s", "black"),
+    "active": ("Active", "D", style.VERMILION),
+}
 
 
 def plot_kiel(table: Any, colour: str | None = "fe_h", *, ax: Axes | None = None) -> Axes:
@@ -42,29 +45,17 @@ def plot_kiel(table: Any, colour: str | None = "fe_h", *, ax: Axes | None = None
 
     ax = style.one_panel(ax, (6, 5))
     if placed.sum() <= _FEW and {"teff_error", "logg_error"} <= set(names):
-        errors = [plain_values(table[n], n)[placed] for n in ("logg_error", "teff_error")]
-        ax.errorbar(teff[placed], logg[placed], *errors, fmt="none", color="0.7", lw=0.8, zorder=0)
+        dx, dy = (plain_values(table[n], n)[placed] for n in ("teff_error", "logg_error"))
+        ax.errorbar(teff[placed], logg[placed], dy, dx, "none", color="0.7", lw=0.8, zorder=0)
     _draw_reliable(
         ax, teff[good], logg[good], None if shades is None else shades[good], size, colour
     )
-    for label, rows, marker, edge, area in (
-        ("Not reliable", placed & ~good, "o", style.GREY, size),
-        ("Binary candidate", placed & flagged(table, "binary_candidate"), "s", "black", 3 * size),
-        ("Active", placed & flagged(table, "active"), "D", style.VERMILION, 3 * size),
-    ):
-        if rows.any():
-            look = {"marker": marker, "mfc": "none", "mec": edge, "ms": area**0.5, "mew": 0.7}
-            label = f"{label} ({rows.sum():,})"
-            ax.plot(
-                teff[rows],
-                logg[rows],
-                ls="",
-                label=label,
-                zorder=0.5 if marker == "o" else 2,
-                rasterized=len(teff) > _MANY,
-                **look,
-            )  # type: ignore[arg-type]
-    ax.set(xlabel=_title("teff"), ylabel=_title("logg"))
+    rows = placed & ~good
+    _ring(ax, "Not reliable", teff[rows], logg[rows], "o", mec=style.GREY, ms=size**0.5, zorder=0.5)
+    for flag, (label, marker, edge) in _MARKS.items():
+        rows = placed & flagged(table, flag)
+        _ring(ax, label, teff[rows], logg[rows], marker, mec=edge, ms=1.5 * size**0.5)
+    ax.set(xlabel=style.title("teff"), ylabel=style.title("logg"))
     ax.xaxis.set_inverted(True)
     ax.yaxis.set_inverted(True)
     hidden = len(teff) - placed.sum()
@@ -81,9 +72,10 @@ def flagged(table: Any, *flags: str) -> np.ndarray:
     return np.array(raised, dtype=bool)[which]
 
 
-def _title(column: str) -> str:
-    unit = style.unit_text(describe(column).unit).strip()
-    return style.symbol(column) + f" ({unit})" * bool(unit)
+def _ring(ax: Axes, label: str, x: np.ndarray, y: np.ndarray, marker: str, **look: Any) -> None:
+    if len(x):
+        look |= {"mfc": "none", "mew": 0.7, "rasterized": len(x) > _MANY}
+        ax.plot(x, y, marker, label=f"{label} ({len(x):,})", **look)
 
 
 def _draw_reliable(
@@ -94,16 +86,16 @@ def _draw_reliable(
     size: float,
     column: str | None,
 ) -> None:
-    ax.plot([], [], "o", ms=5, color=style.BLUE, label=f"Reliable ({len(teff):,})")
+    ax.plot([], [], "o", ms=5, color=style.INK, label=f"Reliable ({len(teff):,})")
     drawn: Any
     if len(teff) > _MANY:
-        scale = "log" if shades is None else None
+        scale: Any = "log" if shades is None else None
         cells: dict[str, Any] = {"gridsize": 120, "mincnt": 1, "linewidths": 0, "cmap": "viridis"}
         drawn = ax.hexbin(teff, logg, shades, bins=scale, reduce_C_function=np.median, **cells)
     elif shades is None or not np.isfinite(shades).any():
-        ax.scatter(teff, logg, size, style.BLUE, linewidths=0)
+        ax.scatter(teff, logg, size, style.INK, linewidths=0)
         return
     else:
         drawn = ax.scatter(teff, logg, size, shades, cmap="viridis", lw=0, plotnonfinite=True)
         drawn.set_cmap(drawn.get_cmap().with_extremes(bad=style.INK))
-    ax.figure.colorbar(drawn, ax=ax, label=_title(column) if column else "Stars")
+    ax.figure.colorbar(drawn, ax=ax, label=style.title(column) if column else "Stars")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from astropy import units as u
 from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
@@ -64,11 +65,11 @@ def plot_calcium(spectrum: Any, *, ax: Panels = None, **options: Any) -> list[Ax
             fill: dict[str, Any] = {"color": style.ORANGE, "lw": 0, "label": "Excess"}
             panel.fill_between(x, np.maximum(flux, model), model, **fill)
         panel.set_xlim(centre - _LINE_WIDTH / 2, centre + _LINE_WIDTH / 2)
-        panel.xaxis.set_major_locator(MultipleLocator(1))
-        panel.xaxis.set_minor_locator(MultipleLocator(0.5))
+        panel.xaxis.set_major_locator(MultipleLocator(0.5))
         panel.tick_params(labelleft=panel is axes[0])
+        style.flux_axis(panel, "Flux", star.unit, star.flux)
+        panel.yaxis.label.set_visible(panel is axes[0])
         _write_width(panel, star, f"ew_{int(line)}", near.any(axis=0))
-    axes[0].set_ylabel(style.flux_title("Flux", star.unit))
     axes[1].set_xlabel(style.WAVELENGTH)
     style.legend_above(axes[0], _activity(star))
     axes[0].get_legend().set_in_layout(False)  # type: ignore[union-attr]
@@ -100,8 +101,8 @@ def _draw_fit(ax: Axes, star: StarFit, shown: Any = slice(None), label: str = "M
     ax.plot(wavelength, star.flux[shown], color=style.INK, lw=0.6, label="Data")
     if "no_data" in star.flags:
         return
-    look = {"ls": "--", "label": f"{label} (rejected)"} if star.rejected else {"label": label}
-    ax.plot(wavelength, star.single[shown], color=style.VERMILION, lw=0.9, **look)  # type: ignore[arg-type]
+    dashes, label = ("--", f"{label} (rejected)") if star.rejected else ("-", label)
+    ax.plot(wavelength, star.single[shown], color=style.VERMILION, lw=0.9, ls=dashes, label=label)
     _shade_masks(ax, star)
 
 
@@ -129,15 +130,16 @@ def _finish_residuals(
     style.fit_height(top, *(curve[shown] for curve in (star.flux, *models)))
     style.fit_height(bottom, *((star.flux - model)[shown] for model in models))
     style.stack(axes, list(limits))
-    top.set_ylabel(style.flux_title("Flux", star.unit))
-    bottom.set_ylabel("Residual")
+    style.flux_axis(top, "Flux", star.unit, star.flux)
+    style.flux_axis(bottom, "Residual", u.one, star.flux)
+    bottom.set_ylabel("Residual")  # in the unit of the panel above
 
 
 def _write_width(ax: Axes, star: StarFit, column: str, shown: np.ndarray) -> None:
     """Scale a calcium panel as the others, and write its width in a strip above the data."""
     style.fit_height(ax, star.flux[shown], star.single[shown])
     low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.14 * (high - low))
+    ax.set_ylim(low, high + 0.18 * (high - low))
     width = style.with_error(star.value(column), star.value(f"{column}_error"), scale=1000)
     text = f"EW {width}{' pm' * ('±' in width)}"
     ax.text(0.5, 0.97, text, ha="center", va="top", fontsize="small", transform=ax.transAxes)

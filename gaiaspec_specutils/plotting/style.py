@@ -8,6 +8,7 @@ import numpy as np
 from astropy import units as u
 from matplotlib.axes import Axes
 
+from ..analysis.columns import describe
 from ..exceptions import InputError
 
 #: One Axes, which a figure of several panels divides among them, or an Axes for each panel.
@@ -15,7 +16,7 @@ Panels = Axes | Sequence[Axes] | np.ndarray | None
 
 # From the palette of Okabe and Ito, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9"
-INK, GREY, SHADE = "0.15", "0.45", "0.88"
+INK, GREY, SHADE = "0.15", "0.45", "0.91"
 WAVELENGTH = "Vacuum wavelength (nm)"
 #: For text that comes from a user, in which no character is markup.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -36,14 +37,30 @@ def symbol(label: str) -> str:
     return _SYMBOLS.get(label, label.replace("$", r"\$"))
 
 
-def unit_text(unit: u.UnitBase | None) -> str:
-    """A unit, to follow a number. Nothing for dex."""
+def unit_text(column: str) -> str:
+    """A column's unit, to follow a number. Nothing for dex."""
+    unit = describe(column).unit
     return "" if unit in (None, u.dex) else " " + str(unit).replace(" ", "")
 
 
-def flux_title(name: str, unit: u.UnitBase) -> str:
-    """The title of an axis that is in a spectrum's flux unit."""
-    return name if unit == u.one else f"{name} ({unit:latex_inline})"
+def flux_axis(ax: Axes, name: str, unit: u.UnitBase, flux: np.ndarray) -> None:
+    """Title an axis that is in the unit of some flux. A large power of ten goes in the title."""
+    sizes = np.abs(flux[np.isfinite(flux) & (flux != 0)])
+    power = math.floor(math.log10(np.median(sizes))) if sizes.size else 0
+    power *= abs(power) > 2
+    parts = [f"$10^{{{power}}}$"] * bool(power) + [f"{unit:latex_inline}"] * (unit != u.one)
+    if parts:
+        ax.set_ylabel(f"{name}\n({' '.join(parts)})", fontsize="small")
+    else:
+        ax.set_ylabel(name)
+    if power:
+        ax.yaxis.set_major_formatter(lambda tick, _: minus_signs(f"{tick / 10.0**power:zg}"))
+
+
+def title(column: str) -> str:
+    """A column's name with its unit, for an axis or a heading."""
+    unit = unit_text(column).strip()
+    return symbol(column) + f" ({unit})" * bool(unit)
 
 
 def with_error(value: float, error: float, scale: float = 1.0) -> str:
@@ -75,6 +92,7 @@ def panels(
         if across:
             return list(figure.subplots(1, len(shares), width_ratios=shares, sharey=True))
         made = figure.subplots(len(shares), height_ratios=shares, sharex=True, squeeze=False)
+        figure.align_ylabels()
         return list(made.flat)
     given = list(np.ravel(np.array(ax, dtype=object)))
     if len(given) not in (1, len(shares)) or not all(isinstance(a, Axes) for a in given):
@@ -103,18 +121,20 @@ def fit_height(ax: Axes, *curves: np.ndarray) -> None:
     """Show the whole of some curves, but for a spike that would flatten the rest."""
     values = np.concatenate(curves)
     values = values[np.isfinite(values)]
-    if values.size and np.ptp(values) > 0:
+    if not values.size:
+        ax.set_yticks([])
+    elif np.ptp(values) > 0:
         least, low, high, most = np.percentile(values, [0, 1, 99, 100])
         reach = 4 * (high - low) or np.inf
         least, most = max(least, low - reach), min(most, high + reach)
         ax.set_ylim(least - 0.06 * (most - least), most + 0.06 * (most - least))
 
 
-def legend_above(ax: Axes, title: str | None = None, columns: int = 5) -> None:
+def legend_above(ax: Axes, heading: str | None = None, columns: int = 5) -> None:
     """A legend over the panel, where it hides no data."""
     ax.legend(
         handles=ax.get_legend_handles_labels()[0],
-        title=title,
+        title=heading,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,

@@ -13,8 +13,15 @@ from .star import StarFit, one_star
 
 #: A4, in inches.
 PAGE = (11.69, 8.27)
-_LEFT, _RIGHT = 0.075, 0.975
+_LEFT, _RIGHT = 0.08, 0.975
 _LONGEST_NAME = 60
+_PAIR = {
+    "teff_1": "primary {} K",
+    "teff_2": "secondary {} K",
+    "flux_ratio": "flux ratio {}",
+    "mass_ratio": "mass ratio {}",
+    "delta_velocity": "velocity difference {} km/s",
+}
 _FLAGS = {
     "no_data": "too few usable pixels",
     "poor_fit": "no single star fits",
@@ -52,9 +59,9 @@ def plot_summary(
     _write_verdict(figure, star)
     _write_labels(figure, star)
 
-    def grid(*shape: int, top: float, bottom: float, right: float, **more: Any) -> Any:
-        room = {"left": _LEFT, "right": right, "top": top, "bottom": bottom}
-        return figure.add_gridspec(*shape, hspace=0.08, wspace=0.06, **room, **more).subplots()
+    def grid(rows: int, columns: int, **room: Any) -> Any:
+        room |= {"left": _LEFT, "hspace": 0.08, "wspace": 0.06}
+        return figure.subplots(rows, columns, gridspec_kw=room)
 
     whole = grid(2, 1, top=0.765, bottom=0.545, right=_RIGHT, height_ratios=[2.4, 1])
     plot_spectrum(star, ax=whole)
@@ -104,29 +111,20 @@ def _write_verdict(figure: Figure, star: StarFit) -> None:
 def _write_labels(figure: Figure, star: StarFit) -> None:
     cells = {}
     if not star.rejected:
-        cells = {style.symbol(name): _stated(star, name) for name in star.model.label_names}
-        cells["Velocity"] = _stated(star, "velocity", "_error_stat")
+        cells = {style.title(name): _stated(star, name) for name in star.model.label_names}
+        cells[style.title("velocity")] = _stated(star, "velocity", "_error_stat")
     if np.isfinite(snr := star.value("snr")):
         cells["S/N"] = style.minus_signs(f"{snr:.0f}")
     colour = style.INK if star.row["reliable"] else style.GREY
     room = max(len(cells), 7)
     for place, (title, text) in enumerate(cells.items()):
-        x, size = _LEFT + (_RIGHT - _LEFT) * place / room, min(11, 84 / room)
+        x, size = _LEFT + (_RIGHT - _LEFT) * place / (room - 0.5), min(11, 84 / room)
         figure.text(x, 0.885, title, fontsize=0.85 * size, color=style.GREY)
         figure.text(x, 0.861, text, fontsize=size, color=colour)
     if "binary_candidate" in star.flags:
-        columns = {
-            "primary": "teff_1",
-            "secondary": "teff_2",
-            "flux ratio": "flux_ratio",
-            "mass ratio": "mass_ratio",
-            "velocity difference": "delta_velocity",
-        }
-        pair = ",  ".join(f"{title} {_stated(star, name)}" for title, name in columns.items())
-        figure.text(_LEFT, 0.83, f"As a pair:  {pair}", fontsize=10, color=style.INK)
+        pair = ",  ".join(text.format(_stated(star, name)) for name, text in _PAIR.items())
+        figure.text(_LEFT, 0.83, f"As a pair:  {pair}", fontsize=9, color=style.INK)
 
 
 def _stated(star: StarFit, column: str, error: str = "_error") -> str:
-    text = style.with_error(star.value(column), star.value(column + error))
-    unit = getattr(star.row.table[column], "unit", None)
-    return text + (style.unit_text(unit) if "±" in text else "")
+    return style.with_error(star.value(column), star.value(column + error))
