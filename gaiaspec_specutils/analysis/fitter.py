@@ -1,18 +1,17 @@
 """The fitter: configured once, called many times."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..cannon.fit import GridFitter
 from ..exceptions import InputError
 from ..io import SpectrumBatch, to_batches
+from ..threads import default_threads, linear_algebra, ordered_map
 from .chunk import ChunkFit, Diagnostic, Labels, fit_chunk
 from .columns import Findings
 from .inputs import checked_resolving_power
@@ -24,8 +23,6 @@ from .verdicts import MASKING, any_of
 
 #: Pixels fitted at once by one thread, which bounds the working memory.
 CHUNK_PIXELS = 2_500_000
-#: More threads than this only wait for each other.
-MAX_THREADS = 4
 
 T = TypeVar("T")
 
@@ -117,14 +114,9 @@ class RVSFitter:
         def work(chunk: tuple[GridFitter, SpectrumBatch]) -> T:
             return function(screened(fit_chunk(*chunk), self.resolving_power))
 
-        blas = _blas()
-        allowed = min([MAX_THREADS, *(pool.num_threads for pool in blas.lib_controllers)])
-        threads = min(self.threads or allowed, len(chunks))
-        with blas.limit(limits=1):
-            if threads == 1:
-                return list(map(work, chunks))
-            with ThreadPoolExecutor(threads) as pool:
-                return list(pool.map(work, chunks))
+        threads = min(self.threads or default_threads(), len(chunks))
+        with linear_algebra().limit(limits=1):
+            return list(ordered_map(work, chunks, threads))
 
     def _chunks(self, spectrum: Any) -> Iterator[tuple[GridFitter, SpectrumBatch]]:
         for batch in to_batches(spectrum):
@@ -139,10 +131,5 @@ class RVSFitter:
 
 @lru_cache(maxsize=4)
 def _grid(model: CannonModel, wavelength: bytes, resolving_power: float | None) -> GridFitter:
-    with _blas().limit(limits=1):
+    with linear_algebra().limit(limits=1):
         return GridFitter(model.core, np.frombuffer(wavelength), resolving_power)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")

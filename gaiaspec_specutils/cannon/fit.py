@@ -1,8 +1,9 @@
 """The fit of single stars on one wavelength grid."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -182,7 +183,8 @@ class GridFitter:
             return
         there = self._attempt(binned[rows], frame)
         better = agrees | (there.found.chi2 / there.found.dof < (found.chi2 / found.dof)[rows])
-        for kept, new in zip(attempt, there, strict=True):
+        pairs: Iterable[tuple[Any, Any]] = zip(attempt, there, strict=True)
+        for kept, new in pairs:
             kept[rows[better]] = new[better]
 
     def _rescale_noise(self, seen: Observations, found: Estimates) -> None:

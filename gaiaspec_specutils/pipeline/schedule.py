@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ..threads import default_threads
 from .parts import Part, Parts
 from .plan import Unit, count_shares
 from .tasks import Job, Outcome, Task, run_task
-from .threads import default_threads
 from .workers import Workers, cluster_workers, local_workers
 
 #: Called with the rows done, and an estimate of the total if there is one.

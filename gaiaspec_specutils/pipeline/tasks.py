@@ -11,10 +11,10 @@ from astropy.table import Table
 from ..exceptions import ArchiveError, InputError
 from ..io import to_arrow
 from ..io.source import Source
+from ..threads import ordered_map
 from .inputs import Failure
 from .parts import Part, Parts
 from .plan import Unit
-from .threads import ordered_map
 
 T = TypeVar("T")
 Result: TypeAlias = Table | pa.Table

@@ -4,21 +4,27 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-#: More than this only wait for the one that reads.
+#: More than this only wait for each other.
 MAX_THREADS = 4
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
+@cache
+def linear_algebra() -> ThreadpoolController:
+    """NumPy's own thread pools, which only slow down products as small as a fit's."""
+    return ThreadpoolController().select(user_api="blas")
+
+
 def default_threads() -> int:
     """As many as NumPy's linear algebra may use, which honours ``OMP_NUM_THREADS``, up to a few."""
-    pools = ThreadpoolController().select(user_api="blas").info()
-    return min([MAX_THREADS, *(pool["num_threads"] for pool in pools)])
+    return min([MAX_THREADS, *(pool.num_threads for pool in linear_algebra().lib_controllers)])
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
