@@ -71,10 +71,14 @@ class PairSearch:
         """Search. A star that no pair improves on gains nothing, as two copies of it would."""
         starts, expected = self.starts()
         best = np.max(expected, axis=1, where=expected < np.inf, initial=0.0, keepdims=True)
-        parameters = self._hotter_first(self._descend(starts, expected >= WORTH_TRYING * best))
-        penalised, gram = self.problem(parameters, np.arange(len(parameters)))
-        gain = self.single_objective - penalised[:, -1, -1]
-        return PairFit(parameters, gram, np.maximum(gain, 0.0))
+        leader = self._descend(starts, expected >= WORTH_TRYING * best)[:, 0]
+        again = np.stack([leader, self._other_gravity(leader)], axis=1)
+        ends = self._descend(again, np.ones(again.shape[:2], bool)).reshape(2 * len(leader), -1)
+        penalised, gram = self.problem(ends, np.arange(len(ends)) // 2)
+        objective = penalised[:, -1, -1]
+        chosen = np.arange(0, len(ends), 2) + (objective[1::2] < objective[::2])
+        gain = np.maximum(self.single_objective - objective[chosen], 0.0)
+        return PairFit(ends[chosen], gram[chosen], gain)
 
     def starts(self) -> tuple[np.ndarray, np.ndarray]:
         """Starting points, (stars, starts, parameters), and what each is expected to gain."""
@@ -100,7 +104,11 @@ class PairSearch:
         return np.concatenate(starts)[back], np.concatenate(gains)[back]
 
     def _descend(self, starts: np.ndarray, tried: np.ndarray) -> np.ndarray:
-        """The best end of each star's tried starts. Every star has at least one."""
+        """Follow the tried starts, of which every star has one or more: (stars, 2, parameters).
+
+        Each star gets its best evaluated point, and the best that the solver predicts one short
+        step further on. The second is usually better, but may have run into the density penalty.
+        """
         star, table = np.nonzero(tried)[0], np.full(tried.shape, np.inf)
 
         def promising(objective: np.ndarray, active: np.ndarray, gain: np.ndarray) -> np.ndarray:
@@ -115,8 +123,24 @@ class PairSearch:
         found = minimise(
             evaluate, starts[tried], self.box, max_steps=MAX_STEPS, promising=promising
         )
-        starts[tried], table[tried] = found.parameters, np.nan_to_num(found.objective, nan=np.inf)
-        return starts[np.arange(len(starts)), table.argmin(axis=1)]
+        evaluated = found.parameters - found.last_step, found.state[0][:, -1, -1]
+        ends = []
+        for points, objective in (evaluated, (found.parameters, found.objective)):
+            starts[tried], table[tried] = points, np.nan_to_num(objective, nan=np.inf)
+            ends.append(self._hotter_first(starts[np.arange(len(starts)), table.argmin(axis=1)]))
+        return np.stack(ends, axis=1)
+
+    def _other_gravity(self, parameters: np.ndarray) -> np.ndarray:
+        """The pairs with the secondary's log g near its other bound, often a second minimum."""
+        pairs, result = self.pairs, parameters.copy()
+        inner = result[:, len(self.problem.continuum) :]
+        first, second = pairs.places[:, pairs.logg]
+        lowest, span = pairs.box.lower[second], pairs.box.upper[second] - pairs.box.lower[second]
+        other = lowest + span * np.where(inner[:, second] > lowest + span / 2, 0.15, 0.95)
+        shares = pairs.shares(inner)[0]
+        inner[:, first] -= (other - inner[:, second]) * shares[:, 1] / shares[:, 0]
+        inner[:, second] = other
+        return result
 
     def _hotter_first(self, parameters: np.ndarray) -> np.ndarray:
         inner = parameters[:, len(self.problem.continuum) :]

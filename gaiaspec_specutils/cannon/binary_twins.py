@@ -28,9 +28,9 @@ STARTS = 3
 ALIKE = 0.75
 #: A star that would lie this far beyond its bounds, in coordinates, costs a chi-square of one.
 SLACK = 0.03
-#: Stars broader than this, km/s, are also split in two: with this flux ratio, and a velocity
-#: difference of this many times the broadening.
-MIN_SPLIT, SPLIT_RATIO, SPLIT = 11.0, 0.55, 0.85
+#: Stars are also split in two: with these flux ratios, and velocity differences in units of their
+#: width. Only those broader than so many km/s are split unequally.
+SPLIT_RATIOS, SPLITS, MIN_UNEQUAL = np.array([1.0, 0.55, 0.55]), np.array([0.8, 0.85, -0.85]), 11.0
 #: The variance of a rotational profile over the square of its width.
 _ROTATION_VARIANCE = 0.225
 
@@ -129,19 +129,20 @@ def splits(pairs: PairModel, parameters: np.ndarray) -> tuple[np.ndarray, np.nda
     terms = parameters.shape[1] - pairs.places.shape[1]
     star = parameters[:, terms:]
     vbroad = _broadening(pairs, star)
-    share = SPLIT_RATIO / (1 + SPLIT_RATIO)
-    difference = np.zeros((len(star), 2, star.shape[1]))
-    difference[..., pairs.teff] = np.log(SPLIT_RATIO) * _per_flux(pairs, star)[:, None]
-    difference[..., -1] = np.outer(vbroad, [SPLIT, -SPLIT])
-    first = np.repeat(parameters[:, None], 2, axis=1)
+    width, share = np.hypot(HIDDEN_SPLIT, vbroad)[:, None], SPLIT_RATIOS / (1 + SPLIT_RATIOS)
+    difference = np.zeros((len(star), len(SPLITS), star.shape[1]))
+    difference[..., pairs.teff] = np.outer(_per_flux(pairs, star), np.log(SPLIT_RATIOS))
+    difference[..., -1] = width * SPLITS
+    first = np.repeat(parameters[:, None], len(SPLITS), axis=1)
     first[..., -1] = 0
-    first[..., terms:] -= share * difference
-    narrower = np.sqrt(1 - share * (1 - share) * SPLIT**2 / _ROTATION_VARIANCE)
+    first[..., terms:] -= share[:, None] * difference
+    left = vbroad[:, None] ** 2 - share * (1 - share) * (width * SPLITS) ** 2 / _ROTATION_VARIANCE
     for index in pairs.broadening:
-        first[..., terms + index] = pairs.coordinate(index, narrower * vbroad[:, None])
+        narrower = pairs.coordinate(index, np.sqrt(np.abs(left)))
+        first[..., terms + index] = np.where(left > 0, narrower, pairs.star_box.lower[index])
     second = (first[..., terms:] + difference)[..., pairs.own]
-    hope = np.where(vbroad > MIN_SPLIT, np.inf, -np.inf)
-    return np.concatenate([first, second], axis=2), np.column_stack([hope, hope])
+    tried = (SPLIT_RATIOS == 1) | (vbroad[:, None] > MIN_UNEQUAL)
+    return np.concatenate([first, second], axis=2), np.where(tried, np.inf, -np.inf)
 
 
 def _broadening(pairs: PairModel, star: np.ndarray) -> np.ndarray:
