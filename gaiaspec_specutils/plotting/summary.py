@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..version import __version__
@@ -69,6 +70,7 @@ def plot_summary(
     lines[1].set_xlabel("")
     pair = grid(2, 1, top=0.235, bottom=0.06, right=0.66, height_ratios=[1.7, 1])
     plot_binary(star, ax=pair)
+    _write_unit_once([whole[0], lines[0], pair[0]])
     figure.align_ylabels([*whole, *pair])
     plot_metrics(star, ax=figure.add_axes((0.765, 0.06, 0.155, 0.375)))
     credit = f"gaiaspec-specutils {__version__}; {star.model.name}"
@@ -95,6 +97,14 @@ def _printable(text: str, longest: int) -> str:
     """Text for one line, which keeps its end if it is too long."""
     text = "".join(letter if letter.isprintable() else "?" for letter in text)
     return text if len(text) <= longest else "…" + text[1 - longest :]
+
+
+def _write_unit_once(axes: list[Axes]) -> None:
+    """The panels are too low for a flux unit at their sides, so it goes over the first."""
+    if "\n" in (title := axes[0].get_ylabel()):
+        axes[0].set_title(title.replace("\n", " "), loc="right", fontsize="small")
+        for ax in axes:
+            ax.set_ylabel("Flux", fontsize="medium")
 
 
 def _write_verdict(figure: Figure, star: StarFit) -> None:

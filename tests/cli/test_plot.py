@@ -3,9 +3,11 @@
 import re
 
 import pytest
+from archive_samples import A, B
 from plot_samples import EXAMPLES, spectra, words, xp_spectra
-from star_samples import rebuilt
+from star_samples import GIANT, rebuilt
 
+from gaiaspec_specutils import simulate_rvs
 from gaiaspec_specutils.cli.main import main
 from gaiaspec_specutils.io import write_spectra
 from gaiaspec_specutils.plotting import pages
@@ -109,3 +111,12 @@ def test_the_output_is_checked_first(tmp_path, capsys, output, message):
     assert plot(tmp_path / "absent.csv", "-o", tmp_path / output) == 1
     errors = capsys.readouterr().err
     assert message in errors and "absent" not in errors
+
+
+@pytest.mark.filterwarnings("always::gaiaspec_specutils.MissingDataWarning")
+def test_ids_are_fetched_and_a_missing_star_gets_an_empty_page(archive, tmp_path, capsys, drawn):
+    archive.add_spectra(simulate_rvs(GIANT | {"source_id": A}, seed=1))
+    assert plot(B, A, "-o", tmp_path / "out") == 0
+    assert names(tmp_path / "out") == [f"{A}.png", f"{B}.png"]
+    assert "no_data" in drawn[0] and "evolved" in drawn[1]
+    assert f"no RVS spectrum for {B}" in capsys.readouterr().err

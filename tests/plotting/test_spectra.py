@@ -1,5 +1,7 @@
 """The single figures show the numbers of the fit, and say so when there are none."""
 
+from dataclasses import replace
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
@@ -46,7 +48,7 @@ def test_given_axes_leave_global_state_alone(plot):
     ax = new_axes()
     result = plot(spectra()["dwarf"], ax=ax)
     ax.figure.draw_without_rendering()
-    assert all(panel.figure is ax.figure and panel.has_data() for panel in np.ravel(result)[:1])
+    assert all(panel.figure is ax.figure and panel.has_data() for panel in np.ravel(result))
     assert plt.get_fignums() == open_figures
     assert dict(mpl.rcParams) == settings
 
@@ -165,6 +167,12 @@ def test_metrics_place_a_star_among_a_table(results):
     assert f"{-np.percentile(ordinary, 5):.2f}" in words(ax)
     with pytest.raises(gs.InputError, match="needs 20 stars without flags"):
         plotting.plot_metrics(star, results[:5])
+
+
+def test_metrics_say_when_a_model_has_no_ranges():
+    bare = gs.CannonModel(replace(gs.CannonModel.read().core, thresholds={}))
+    ax = plotting.plot_metrics(spectra()["dwarf"], model=bare, ax=new_axes())
+    assert "no typical ranges" in words(ax) and not ax.has_data()
 
 
 @pytest.mark.parametrize("form", ["table", "pandas", "fits", "csv"])

@@ -2,8 +2,11 @@
 
 import matplotlib.pyplot as plt
 import pytest
+from astropy import units as u
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from plot_samples import fits, spectra, words
+from star_samples import rebuilt
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import plotting
@@ -36,6 +39,12 @@ def test_withheld_labels_appear_nowhere(kind):
     figure.draw_without_rendering()
     assert heading(figure)[:2] == ["Star without an id", "No labels"]
     assert "±" not in words(figure) and "nan" not in words(figure)
+
+
+def test_a_flux_unit_is_written_once():
+    figure = plotting.plot_summary(rebuilt(spectra()["dwarf"], unit=u.Jy), figure=Figure())
+    shown = [text.get_text() for text in figure.findobj(Text) if text.get_visible()]
+    assert sum("Jy" in text for text in shown) == 1
 
 
 def test_a_star_is_fitted_once_for_its_page(monkeypatch):
