@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from ..cannon.binning import BinnedSpectra, Binning
 from ..cannon.fit import GridFitter, Observations
 from ..cannon.leave_one_out import LeftOut
 from ..cannon.model import SpectralModel
-from ..cannon.preparation import Preparation, Prepared, envelope, outside
-from ..cannon.settings import PAPER_SETTINGS, FitSettings
+from ..cannon.preparation import Preparation, Prepared, outside
+from ..cannon.solver import minimise
 from ..cannon.surface import Surface
 from ..cannon.training import Regression
 from ..exceptions import InputError, MissingDataWarning
@@ -22,41 +22,15 @@ from ..version import __version__
 from . import training_errors
 from .inputs import checked_resolving_power
 from .model import CannonModel
-from .screening import SCREEN
+from .training_methods import METHODS, check_method, check_normalised
 from .training_set import TrainingSet, pack_ids
 
-
-@dataclass(frozen=True)
-class Method:
-    """What differs between the ways to train and fit.
-
-    Attributes
-    ----------
-    margin
-        How far the bounds lie beyond the labels, as a share of their range.
-    density_limit
-        None takes it from the training stars.
-    """
-
-    settings: FitSettings
-    margin: float
-    density_limit: float | None
-    thresholds: dict[str, float]
-
-
-#: Noise in the coefficients bends the model, which makes a noisy star's formal errors a fifth too
-#: small; taking RVS pixels as independent makes them 1.9 times too small. The paper has no bounds,
-#: penalises fits below a density of -7, and warns against labels within one dex of that.
-METHODS = {
-    "default": Method(FitSettings(), 0.25, None, {SCREEN: 1.0, "error_scale": 1.2}),
-    "paper": Method(
-        PAPER_SETTINGS, 1.0, -7.0, {SCREEN: 1.0, "error_scale": 1.9, "max_density_deficit": -1.0}
-    ),
-}
 #: Stars handled at once, which bounds the working memory.
 CHUNK_STARS = 2000
 #: The errors are calibrated on the leave-one-out fits of at most this many stars.
 CALIBRATION_STARS = 256
+#: The fits that only measure the scatter need not reach their very minimum.
+ROUGH_FIT: dict[str, Any] = {"tolerance": 1.0, "max_steps": 5}
 
 
 def train_model(
@@ -116,13 +90,7 @@ class Training:
     """
 
     def __init__(self, stars: TrainingSet, degree: int, method: str) -> None:
-        if method not in METHODS:
-            raise InputError(f"method must be 'default' or 'paper', not {method!r}")
-        if method == "paper" and (degree != 2 or len(stars.names) != 5):
-            raise InputError(
-                "the paper's method is quadratic in five labels, which set its density limit; "
-                f"here the degree is {degree} and the labels are {', '.join(stars.names)}"
-            )
+        check_method(method, degree, stars.names)
         self.stars, self.method, self.settings = stars, method, METHODS[method].settings
         self.bins = Binning(stars.batch.wavelength, self.settings)
         self.rows, binned = self._usable()
@@ -183,7 +151,7 @@ class Training:
             binned = binned if usable.all() else binned[usable]
             parts.append(rows[usable])
             if self.settings.continuum_degree is None:
-                _check_normalised(binned)
+                check_normalised(binned)
         kept = np.concatenate(parts)
         if lost := len(labelled) - len(kept):
             message = (
@@ -280,12 +248,15 @@ class Training:
             anchor = np.arange(len(rows))
             return Observations(prepared.flux, prepared.variance, extra, self._correlation, anchor)
 
-        flat = np.tile(np.eye(1, len(grid.continuum)), (len(rows), 1))
-        start = np.column_stack([flat, reference, np.zeros(len(rows))])
+        # From its own labels a star would find a flattering minimum, so all start at the centre.
+        start = np.zeros((len(rows), len(grid.continuum) + reference.shape[1] + 1))
+        start[:, 0] = len(grid.continuum) > 0
         if scatter is None:
             seen = observed(core.scatter[0])
-            start = grid.solve(seen, start, forward)[0].parameters
-            residual = seen.flux - grid.problem(seen, forward).spectra(start, seen.anchor)
+            problem = grid.problem(seen, forward)
+            box = problem.box(grid.forward.box(0.0))
+            start = minimise(problem, start, box, **ROUGH_FIT).parameters
+            residual = seen.flux - problem.spectra(start, seen.anchor)
             variance = training_errors.residual_variance(
                 residual, seen.variance, self._coefficient_variance(seen.variance)
             )
@@ -304,12 +275,3 @@ class Training:
         """What the training spectra's noise leaves in the model, for a typical star."""
         terms, precision = len(self._basis), np.mean(1 / variance, axis=0)
         return terms / (len(self.rows) - terms) / np.maximum(precision, 1.0)
-
-
-def _check_normalised(binned: BinnedSpectra) -> None:
-    level = envelope(binned)
-    if len(off := level[(level < 0.5) | (level > 2)]):
-        raise InputError(
-            f"the paper's method needs normalised spectra, but {len(off)} have a continuum far "
-            f"from one, such as {off[0]:.3g}; the default method normalises them itself"
-        )

@@ -102,13 +102,14 @@ class Preparation:
         projector = np.linalg.pinv(design * root[:, None]) * root
         freedom = np.maximum(1 - np.einsum("nt,tn->n", design, projector), 0.05)
         clean = variance
-        for done in range(_ROUNDS):
+        for _ in range(_ROUNDS):
             self._rough = projector @ np.where(np.isfinite(clean), flux, template)
             template = (design @ self._rough).astype(np.float32)
             residual = (flux - template) / np.sqrt(freedom).astype(np.float32)[:, None]
             self.scatter = np.maximum(excess_variance(residual, clean)[0], 0)
-            if done < _ROUNDS - 1:
-                clean = self._without_spikes(residual, variance)
+            clean = self._without_spikes(residual, variance)
+            if np.isfinite(clean).all():
+                break
 
         used = design.shape[1] if len(design) >= _STARS_PER_TERM * design.shape[1] else 1 + labels
         given = level * binned.scale

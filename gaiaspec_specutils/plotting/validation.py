@@ -51,8 +51,14 @@ def plot_one_to_one(
     ax.axline((low, low), slope=1, color="0.2", linewidth=0.8)
     ax.set(xlim=(low - room, high + room), ylim=(low - room, high + room))
     ax.locator_params(nbins=5)
-    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1.0)}
-    ax.legend(fontsize="small", frameon=False, handletextpad=0, borderaxespad=0, **place)
+    ax.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        fontsize="small",
+        frameon=False,
+        handletextpad=0,
+        borderaxespad=0,
+    )
     return ax
 
 

@@ -38,7 +38,7 @@ def test_downdated_coefficients_are_those_of_a_regression_without_the_star(degre
 
 
 def shifts_from_retraining(batch, labels, **options):
-    """How far leave-one-out labels, and those of the whole model, lie from really retrained ones."""
+    """How far leave-one-out labels, and the whole model's, lie from really retrained ones."""
     left_out = gs.cross_validate(batch, labels, **options)[:12]
     whole = gs.fit_labels(batch[:12], model=gs.CannonModel.train(batch, labels, **options))
     again = []

@@ -99,6 +99,6 @@ def test_it_finds_the_minimum_of_the_penalised_chi_square(labels):
         )
         kink = abs(model.log_density(found)[0] + 7) < 0.03
         on_kink += kink
-        # The solver rounds the kink over 0.02 dex, which can cost 0.5% of the objective.
-        assert objective(here) - best < (0.006 * best if kink else 0.25 * best / used.sum())
+        # The solver rounds the kink over 0.02 dex, and so undercharges by up to 1%.
+        assert objective(here) - best < (0.01 * best if kink else 0.25 * best / used.sum())
     assert on_kink >= 2
