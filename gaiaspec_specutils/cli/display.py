@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..rounding import plus_minus
+
 _GAP = "--"
 #: Columns that are known to be text are set flush left.
 _TEXT = ("source_id", "file", "flags")
@@ -35,8 +37,7 @@ def _with_error(value: float, error: float) -> str:
         return _GAP
     if _is_gap(error) or error <= 0:
         return f"{value:.5g}"
-    digits = max(0, 1 - math.floor(math.log10(float(f"{error:.2g}"))))
-    return f"{value:z.{digits}f}±{error:.{digits}f}"
+    return plus_minus(value, error)
 
 
 def print_columns(columns: Mapping[str, Sequence[str]]) -> None:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from ..analysis.columns import describe
 from ..exceptions import InputError
+from ..rounding import plus_minus
 
 #: One Axes, which a figure of several panels divides among them, or an Axes for each panel.
 Panels = Axes | Sequence[Axes] | np.ndarray | None
@@ -67,8 +68,7 @@ def with_error(value: float, error: float, scale: float = 1.0) -> str:
     """A value with its error, to two figures of that."""
     if not (math.isfinite(value) and 0 < error < math.inf):
         return "not given"
-    digits = max(0, 1 - math.floor(math.log10(error * scale) + 0.002))
-    return minus_signs(f"{value * scale:z.{digits}f} ± {error * scale:.{digits}f}")
+    return minus_signs(plus_minus(value * scale, error * scale, " "))
 
 
 def minus_signs(number: str) -> str:
