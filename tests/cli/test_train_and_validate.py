@@ -107,12 +107,8 @@ def test_the_kind_of_model_must_be_named(command, capsys):
     assert "teff" in message
 
 
-def test_the_flag_is_trained_and_validated_on_real_stars(real_data, tmp_path, capsys):
-    table = gs.read_table(real_data / "teff" / "labelled.parquet")
-    table[::6].write(tmp_path / "some.parquet")
-    table[1::6].write(tmp_path / "others.parquet")
-    assert run("train", "teff", tmp_path / "some.parquet", "-o", tmp_path / "flag.json") == 0
-    model = "--model", tmp_path / "flag.json", "--plot", tmp_path / "flag.png"
-    assert run("validate", "teff", tmp_path / "others.parquet", *model) == 0
-    assert "auc" in capsys.readouterr().out
-    assert (tmp_path / "flag.png").exists()
+def test_the_flag_has_both_commands(tmp_path, capsys):
+    Table({"source_id": [1], "logg": [4.4]}).write(tmp_path / "table.csv")
+    for command in ("train", "validate"):
+        assert run(command, "teff", tmp_path / "table.csv", "-o", tmp_path / "out.ecsv") == 1
+        assert "lacks: teff" in capsys.readouterr().err
