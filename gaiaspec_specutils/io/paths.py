@@ -66,7 +66,9 @@ def expand_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _folder_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if is_data_file(path) and path.is_file())
+    with os.scandir(folder) as entries:
+        names = sorted(entry.name for entry in entries if entry.is_file())
+    return [folder / name for name in names if is_data_file(name)]
 
 
 def output_format(path: PathLike) -> str:

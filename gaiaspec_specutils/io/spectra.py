@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -41,19 +42,23 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
         Of shape (stars, pixels), in the order of the files. Spectra that cover different parts
         of one grid are padded with masked pixels.
     """
+    from .plain_csv import read_plain_csvs
+
     batches: list[SpectrumBatch] = []
     names: list[str] = []
-    for item in [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths:
-        for path in expand_paths(item):
-            try:
-                found = list(source_batches(Source.from_path(path), product))
-            except NotSpectrumError as error:
-                if not Path(item).expanduser().is_dir():
-                    raise
-                warnings.warn(f"passed over {error}", GaiaSpecWarning, stacklevel=2)
-            else:
-                batches += found
-                names += [str(path)] * len(found)
+    items = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
+    files = [(item, Source.from_path(path)) for item in items for path in expand_paths(item)]
+    quick = read_plain_csvs([source for _, source in files]) if product == "rvs" else []
+    for (item, source), star in zip_longest(files, quick):
+        try:
+            found = list(source_batches(source, product)) if star is None else [star]
+        except NotSpectrumError as error:
+            if not Path(item).expanduser().is_dir():
+                raise
+            warnings.warn(f"passed over {error}", GaiaSpecWarning, stacklevel=2)
+        else:
+            batches += found
+            names += [source.name] * len(found)
     return to_spectrum(writable(stack_batches(batches, names)))
 
 
@@ -88,8 +93,12 @@ def source_batches(
     """
     if product not in BANDS:
         raise InputError(f"product must be 'rvs' or 'xp', not {product!r}")
+    from .plain_csv import read_plain_csv
+
     with named_errors(source.name):
-        if source.kind == "zip":
+        if product == "rvs" and (star := read_plain_csv(source)) is not None:
+            yield star
+        elif source.kind == "zip":
             yield from _zip_batches(source, product)
         else:
             yield from _file_batches(source, product, stars=stars)
