@@ -9,6 +9,16 @@ _HOME = {
     "fit_files": "fitting",
     "fit_partition": "partitions",
     "flag_files": "flagging",
+    "Cuts": "cannon_surveys",
+    "load_stars": "cannon_stars",
+    "train_survey_model": "cannon_training",
+    "compare_labels": "cannon_validation",
+    "score_labels": "cannon_validation",
+    "load_references": "teff_references",
+    "train_teff_model": "teff_training",
+    "train_paper_model": "teff_paper",
+    "apply_model": "teff_validation",
+    "score_table": "teff_validation",
 }
 __all__ = sorted(_HOME)
 
