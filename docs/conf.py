@@ -25,4 +25,5 @@ plot_html_show_formats = plot_html_show_source_link = False
 
 html_title = project
 html_static_path = ["_static"]
-html_theme_options = {"header_links_before_dropdown": 6}
+html_css_files = ["tables.css"]
+html_theme_options = {"secondary_sidebar_items": []}
