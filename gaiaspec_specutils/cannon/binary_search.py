@@ -63,9 +63,8 @@ class PairSearch:
     @cached_property
     def single_objective(self) -> np.ndarray:
         """The single stars' chi-square, with its penalty."""
-        return self.single(self.found.parameters, np.arange(len(self.found)))[0][:, -1, -1].astype(
-            float
-        )
+        penalised, _ = self.single(self.found.parameters, np.arange(len(self.found)))
+        return penalised[:, -1, -1].astype(float)
 
     def __call__(self) -> PairFit:
         """Search. A star that no pair improves on gains nothing, as two copies of it would."""
@@ -92,11 +91,7 @@ class PairSearch:
             blocks = -(-len(members) * pairs.shifted.bins // _VALUES_AT_ONCE)
             for rows in np.array_split(members, blocks):
                 left = Residuals.of(pairs, self.single, parameters[rows], rows)
-                proposals = (
-                    bank(tuple(key))(left),
-                    twins(left),
-                    splits(pairs, left.parameters),
-                )
+                proposals = bank(tuple(key))(left), twins(left), splits(pairs, left.parameters)
                 order.append(rows)
                 starts.append(np.hstack([points for points, _ in proposals]))
                 gains.append(np.hstack([gain for _, gain in proposals]))

@@ -16,11 +16,9 @@ from .binary_starts import Residuals
 FLUX_RATIOS = (1.0, 0.78, 0.55, 0.35, 0.2)
 #: Differences between the two stars: of log g and broadening as shares of their ranges, and of
 #: velocity as a share of the most that the single star's lines could hide.
-GRAVITIES, BROADENINGS, VELOCITIES = (
-    (0.27, 0.55, 0.85),
-    (0.05, 0.11, 0.22, 0.4),
-    (0.25, 0.5, 0.75, 1.0),
-)
+GRAVITIES = (0.27, 0.55, 0.85)
+BROADENINGS = (0.05, 0.11, 0.22, 0.4)
+VELOCITIES = (0.25, 0.5, 0.75, 1.0)
 #: The velocity difference that the narrowest lines can hide, km/s.
 HIDDEN_SPLIT = 13.0
 STARTS = 3
@@ -68,35 +66,40 @@ class Twins:
         effect = metric @ self.moments
         power = np.maximum(np.einsum("nkc,kc->nc", effect, self.moments), 1e-12)
         gain = 2 * (curves @ left.residual[..., None])[..., 0] @ self.moments - power
-        for index in (pairs.logg, *pairs.broadening):
-            mean = (
-                star[:, index, None].astype(np.float32) + shift[..., terms + index] @ self.moments
-            )
-            difference = self.differences[:, own == index][:, 0]
-            sides = np.array([-self.share[:, 0], 1 - self.share[:, 0]]) * difference
-            lowest, highest = (
-                np.float32(b[index]) for b in (pairs.star_box.lower, pairs.star_box.upper)
-            )
-            beyond = np.maximum(
-                lowest - sides.min(axis=0) - mean, mean + sides.max(axis=0) - highest
-            )
-            gain -= np.square(np.maximum(beyond, 0) / SLACK)
+        gain -= self._trespass(star, shift[..., terms:])
+        chosen, expected = self._unlike_best(gain, effect, power)
 
-        rows, picks, gains = np.arange(len(star)), [], []
+        first = left.parameters[:, None] + self.moments.T[chosen] @ shift
+        first[..., -1] -= star[:, -1:]
+        difference = self.differences[chosen] * unit[:, None]
+        first[..., terms + own] -= self.share[chosen] * difference
+        return np.concatenate([first, first[..., terms + own] + difference], axis=2), expected
+
+    def _trespass(self, star: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """The cost of each pair's leaving the bounds of log g or broadening."""
+        pairs, box, costs = self.pairs, self.pairs.star_box, []
+        for index in (pairs.logg, *pairs.broadening):
+            mean = star[:, index, None].astype(np.float32) + shift[..., index] @ self.moments
+            sides = (np.arange(2, dtype=np.float32) - self.share) * self.differences[
+                :, pairs.own == index
+            ]
+            below = float(box.lower[index]) - sides.min(axis=1) - mean
+            above = mean + sides.max(axis=1) - float(box.upper[index])
+            costs.append(np.square(np.maximum(np.maximum(below, above), 0) / SLACK))
+        return np.sum(costs, axis=0)
+
+    def _unlike_best(
+        self, gain: np.ndarray, effect: np.ndarray, power: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best pair, then each time the best that is unlike those chosen, and their gains."""
+        rows, picks, gains = np.arange(len(gain)), [], []
         for _ in range(STARTS):
             picks.append(pick := gain.argmax(axis=1))
             gains.append(gain[rows, pick])
             overlap = effect[rows, :, pick] @ self.moments
             gain[overlap > ALIKE * np.sqrt(power * power[rows, pick, None])] = -1e30
-        gains[0] = np.full(len(star), np.inf)  # The likeliest is always tried.
-        chosen = np.transpose(picks)
-        mean = left.parameters[:, None] + self.moments.T[chosen] @ shift
-        mean[..., -1] -= star[:, -1:]
-        difference = self.differences[chosen] * unit[:, None]
-        mean[..., terms + own] -= self.share[chosen] * difference
-        return np.concatenate([mean, mean[..., terms + own] + difference], axis=2), np.transpose(
-            gains
-        )
+        gains[0] = np.full(len(gain), np.inf)  # The likeliest is always tried.
+        return np.transpose(picks), np.transpose(gains)
 
     def _units(self, star: np.ndarray) -> np.ndarray:
         """What turns the grid's differences into those of each star's parameters."""
@@ -124,7 +127,7 @@ def splits(pairs: PairModel, parameters: np.ndarray) -> tuple[np.ndarray, np.nda
     """Starts that turn a star's broadening into two sharper stars, and what each may gain.
 
     The curvature cannot foresee these: to second order, a split is the same as broadening.
-    So the gain is given as infinite, or as minus infinity for stars too narrow to split.
+    So the gain is given as infinite, or as minus infinity where a split is not worth trying.
     """
     terms = parameters.shape[1] - pairs.places.shape[1]
     star = parameters[:, terms:]
