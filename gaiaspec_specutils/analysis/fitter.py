@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from .screening import screened
 from .verdicts import MASKING, any_of
 
 #: Pixels fitted at once by one thread, which bounds the working memory.
-CHUNK_PIXELS = 2_500_000
+CHUNK_PIXELS = 6_100_000
 
 T = TypeVar("T")
 
@@ -124,9 +125,9 @@ class RVSFitter:
                 batch = replace(batch, wavelength=vacuum_wavelength(batch.wavelength))
             wavelength = np.asarray(batch.wavelength, dtype=float)
             grid = _grid(self.model, wavelength.tobytes(), self.resolving_power)
-            size = max(1, CHUNK_PIXELS // len(wavelength))
-            for start in range(0, max(len(batch), 1), size):
-                yield grid, batch[start : start + size]
+            chunks = min(len(batch), -(-batch.flux.size // CHUNK_PIXELS)) or 1
+            for start, stop in pairwise(np.arange(chunks + 1) * len(batch) // chunks):
+                yield grid, batch[start:stop]
 
 
 @lru_cache(maxsize=4)

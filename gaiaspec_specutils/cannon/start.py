@@ -4,7 +4,7 @@ The spectrum is compressed to the few dozen directions in which the model can va
 weights for every star. There it is matched to the nearest anchor, and refined by the solver.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from .problem import Problem, SingleStar
 from .solver import minimise
 from .templates import Templates
 
-#: Directions kept to follow a small shift, beyond those of the basis itself.
-SHIFT_DIRECTIONS = 12
+#: Directions kept to follow the labels, and besides them to follow a small shift.
+LABEL_DIRECTIONS, SHIFT_DIRECTIONS = 48, 12
 #: The compressed spectrum can follow a shift of this many km/s.
 MAX_SHIFT = 8.0
 #: The noise per bin at which pixels are weighted against the model's scatter.
@@ -75,17 +75,19 @@ class Starter:
         self.spectra = weights[:, 0] @ basis
 
         shape = TYPICAL_NOISE / np.hypot(TYPICAL_NOISE, scatter.astype(float))
-        shifts = np.linalg.svd(weights[:, 0], full_matrices=False)[2][:SHIFT_DIRECTIONS] @ slope
-        directions = np.linalg.qr((np.vstack([continuum, basis, shifts]) * shape).T)[0]
+        fewer, back = _leading_components(weights[:, 0], basis * shape)
+        surface = replace(model.surface, coefficients=model.surface.coefficients @ fewer)
+        spanned = np.vstack([continuum, back @ basis, back[:SHIFT_DIRECTIONS] @ slope])
+        directions = np.linalg.qr((spanned * shape).T)[0]
         # The first direction is the flux level; the continuum's other terms are projected out.
         directions = np.delete(directions, np.s_[1 : len(continuum)], axis=1)
         directions *= np.sign(directions[:, 0].sum())
         self._compress = (directions * shape[:, None]).astype(np.float32)
 
-        compressed = Templates(lambda velocity: templates.table(velocity) @ self._compress)
-        self._forward = SingleStar(model.surface, compressed, model.domain)
+        compressed = Templates(lambda velocity: back @ templates.table(velocity) @ self._compress)
+        self._forward = SingleStar(surface, compressed, model.domain)
         self._box = self._forward.box(min(MAX_SHIFT, model.settings.max_velocity))
-        self._linearise(weights, directions)
+        self._linearise(weights @ fewer, directions)
 
     def __call__(self, flux: np.ndarray, variance: np.ndarray) -> Guess:
         """Starting points for binned spectra."""
@@ -169,3 +171,14 @@ class Starter:
 def _shapes(compressed: np.ndarray) -> np.ndarray:
     """Compressed spectra with their flux level divided out."""
     return compressed[:, 1:] / compressed[:, :1]
+
+
+def _leading_components(weights: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Matrices that take weights of the basis to the few that matter most, and back."""
+    lengths = np.linalg.qr(basis.T, mode="r").T
+    spread = (weights - weights.mean(axis=0)) @ lengths
+    typical = weights / np.maximum(np.linalg.norm(spread, axis=1, keepdims=True), 1e-9)
+    leading = np.linalg.svd(typical @ lengths, full_matrices=False)[2][:LABEL_DIRECTIONS]
+    fewer = lengths @ leading.T
+    back = np.linalg.lstsq(typical @ fewer, typical)[0]
+    return fewer.astype(np.float32), back.astype(np.float32)

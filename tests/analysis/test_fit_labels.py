@@ -97,10 +97,10 @@ def test_error_of_unresolved_broadening_reaches_zero():
 
 
 def test_a_star_gives_the_same_result_alone_in_a_stack_and_on_threads():
-    truth = population(1100, seed=5)
+    truth = population(2600, seed=5)
     stack = gs.simulate_rvs(truth, snr=60, seed=5)
     together = gs.RVSFitter(threads=1)(stack).table
-    for i in (0, 7, 1099):
+    for i in (0, 7, 2599):
         assert shift_in_errors(gs.fit_labels(stack[i]), together[i : i + 1]) < 0.01
     threaded = gs.RVSFitter(threads=2)(stack).table
     np.testing.assert_array_equal(label_array(threaded), label_array(together))
