@@ -23,7 +23,9 @@ def plain_values(column: Any, name: str) -> np.ndarray:
     unit, given = describe(name).unit, getattr(column, "unit", None)
     try:
         values = np.array(getattr(column, "unmasked", column), dtype=float)
-        if given is not None and unit is not None and unit != u.dex:
+        if name.startswith("logg") and isinstance(given, u.DexUnit):
+            values += 0 if "error" in name else given.to(u.dex(u.cm / u.s**2), 0.0)
+        elif given is not None and unit is not None and unit != u.dex:
             values = u.Unit(given).to(unit, values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers in {unit or 'no unit'}: {error}") from error

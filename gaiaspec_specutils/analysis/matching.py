@@ -1,5 +1,6 @@
 """Rows of numbers that are matched to stars by source id."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,9 @@ import numpy as np
 from ..exceptions import InputError
 from ..io.ids import id_column, stored_source_ids
 from .inputs import column_names
+
+#: Smaller numbers could be counts or row numbers. Real ids are larger.
+_SMALLEST_ID = 2**32
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,18 @@ def own_ids(table: Any) -> np.ma.MaskedArray | None:
         return None
     ids = stored_source_ids(table[name])
     return None if len(ids) and np.ma.getmaskarray(ids).all() else ids
+
+
+def recognised_ids(table: Any, source_ids: np.ma.MaskedArray) -> np.ma.MaskedArray | None:
+    """A column under any name, or a DataFrame's index, that holds some of these stars' ids."""
+    known = source_ids.compressed()
+    candidates = [table[name] for name in column_names(table)]
+    for column in candidates + ([table.index] if hasattr(table, "set_index") else []):
+        with suppress(InputError):
+            ids = stored_source_ids(column)
+            if np.isin(ids.compressed(), known[known > _SMALLEST_ID]).any():
+                return ids
+    return None
 
 
 def wanted_rows(

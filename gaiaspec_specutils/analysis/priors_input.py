@@ -12,7 +12,7 @@ from ..exceptions import InputError
 from ..io import read_table
 from ..io.ids import id_column, list_names, name_key
 from .inputs import column_names, plain_values
-from .matching import RowsById, own_ids, wanted_rows
+from .matching import RowsById, own_ids, recognised_ids, wanted_rows
 
 _FORMS = "{label: (value, error)}, or a table with <label> and <label>_error columns"
 
@@ -34,6 +34,7 @@ def matched_priors(priors: Any, scaling: Scaling, source_ids: np.ma.MaskedArray)
         return []
     pairs = _pairs(priors, scaling.names, len(source_ids))
     ids, count = own_ids(priors), len(source_ids)
+    ids = recognised_ids(priors, source_ids) if ids is None else ids
     length = count if ids is None else len(ids)
     values = np.column_stack(
         [_numbers(part, label, length) for label, pair in pairs.items() for part in pair]
@@ -76,10 +77,10 @@ def _pairs(priors: Any, labels: tuple[str, ...], stars: int) -> dict[str, tuple[
 
 
 def _is_pair(given: Any, stars: int) -> bool:
-    """Whether this is (value, error). A list of two numbers could be two stars' values."""
+    """Whether this is (value, error). A list of two could be two stars' values, or their pairs."""
     if not isinstance(given, tuple | list) or len(given) != 2:
         return False
-    return isinstance(given, tuple) or stars != 2 or np.ndim(given[0]) > 0
+    return isinstance(given, tuple) or stars != 2 or getattr(given[0], "ndim", 0) > 0
 
 
 def _numbers(given: Any, label: str, length: int) -> np.ndarray:

@@ -167,3 +167,27 @@ def test_bad_priors_are_refused_with_the_cause(spectra, priors, message):
 def test_two_values_for_two_stars_are_not_read_as_value_and_error(spectra):
     with pytest.raises(gs.InputError, match="has no error"):
         gs.fit_labels(spectra[:2, :], priors={"teff": [5500, 4700]})
+
+
+@pytest.mark.parametrize("form", ["column", "designations", "index"])
+def test_ids_are_recognised_under_any_name(form):
+    truth = population(3)
+    stack = gs.simulate_rvs(truth, seed=0)
+    rows = truth["source_id", "fe_h"][::-1].to_pandas().assign(fe_h_error=0.001)
+    if form == "designations":
+        rows["source_id"] = [f"Gaia DR3 {each}" for each in rows["source_id"]]
+    rows = rows.rename(columns={"source_id": "star"})
+    table = gs.fit_labels(stack, priors=rows.set_index("star") if form == "index" else rows)
+    np.testing.assert_allclose(numbers(table["fe_h"]), truth["fe_h"], atol=0.003)
+
+
+def test_two_pairs_for_two_stars_are_refused():
+    stack = gs.simulate_rvs(population(2), seed=0)
+    with pytest.raises(gs.InputError, match="value, error"):
+        gs.fit_labels(stack, priors={"fe_h": [(0.12, 0.04), (0.05, 0.05)]})
+
+
+def test_a_gravity_in_other_units_is_converted():
+    prior = {"logg": (2.45 * u.dex(u.m / u.s**2), 0.001)}
+    table = gs.fit_labels(gs.simulate_rvs(DWARF, seed=0), priors=prior)
+    assert numbers(table["logg"])[0] == pytest.approx(4.45, abs=0.003)
