@@ -53,7 +53,10 @@ def worth_testing(chunk: ChunkFit) -> np.ndarray:
     suspect = [logg + 2 * error >= MIN_LOGG, labels["teff"][0] > WARM_GIANT, any_of(flags, MASKING)]
     suspect += [labels[name][0] > BROAD_GIANT for name in BROADENING_LABELS if name in labels]
     suspect.append(found.chi2 > found.dof + 4 * np.sqrt(2 * found.dof))
-    return np.any(suspect, axis=0) & ~flags["no_data"]
+    # One star beyond the search would pass for the companion of nothing.
+    reach = chunk.grid.settings.max_velocity
+    beyond = (np.abs(found.velocity) > reach - 1) & (reach > 0)
+    return np.any(suspect, axis=0) & ~flags["no_data"] & ~beyond
 
 
 @dataclass

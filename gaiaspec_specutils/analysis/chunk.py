@@ -79,7 +79,7 @@ def judge(
         "dof": found.dof,
         "log_density": log_density,
     }
-    summary = Findings(values, flags=fit_flags(model, found, snr, log_density))
+    summary = Findings(values, flags=fit_flags(model, found, grid.rvs_snr(seen, snr), log_density))
     summary.flags["outside_model"] |= may_be_too_hot(grid, seen, found)
     covariances = total_covariance(model, found), found.covariance_stat[:, :-1, :-1]
     return ChunkFit(

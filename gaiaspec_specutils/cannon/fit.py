@@ -10,7 +10,7 @@ import numpy as np
 from .binning import BinnedSpectra, Binning
 from .estimates import Estimates
 from .model import SpectralModel
-from .noise import RVS_PIXEL
+from .noise import RVS_NOISE_LENGTH, RVS_PIXEL
 from .problem import Forward, Problem, SingleStar
 from .profile import LIGHT_SPEED
 from .rows import Rows
@@ -25,6 +25,8 @@ MAX_CLIPPED = 0.02
 MAX_NOISE_SCALE = 3.6
 #: Below this signal-to-noise ratio, chi-square alone cannot show that a spectrum is shifted.
 BLIND_SNR = 15.0
+#: Emission above this share of the continuum at the rim of the masks would bias the labels.
+SPILL = 0.025
 #: Steps allowed under each penalty. A fit creeps along the kink of the paper's.
 MAX_STEPS = {"wall": 60, "paper": 300}
 
@@ -59,6 +61,12 @@ class _Attempt(NamedTuple):
     found: Estimates
     peak: np.ndarray
     doubt: np.ndarray
+
+    def take(self, rows: np.ndarray, other: "_Attempt", chosen: np.ndarray) -> None:
+        """Replace the chosen ones of some rows with another attempt at those rows."""
+        pairs: Iterable[tuple[Any, Any]] = zip(self, other, strict=True)
+        for kept, new in pairs:
+            kept[rows[chosen]] = new[chosen]
 
 
 class GridFitter:
@@ -104,6 +112,8 @@ class GridFitter:
         attempt = self._attempt(binned, np.zeros(len(binned)))
         if self.settings.max_velocity > MAX_SHIFT:
             self._follow_shifts(binned, attempt)
+        if self.settings.emission_margins:
+            self._avoid_emission(binned, attempt)
         seen, found, peak, doubt = attempt
         if self._measure_noise:
             self._rescale_noise(seen, found)
@@ -132,33 +142,41 @@ class GridFitter:
         bins = np.count_nonzero(problem.root_weight > 0, axis=1)
         return Estimates.at(found, box, bins, inflation), found.state[3]
 
+    def rvs_snr(self, seen: Observations, snr: np.ndarray) -> np.ndarray:
+        """The signal-to-noise ratios that RVS pixels would have, for spectra on other pixels."""
+        if not self._measure_noise:
+            return snr
+        width = self.bins.step * self.bins.size
+        precision = np.sum(1 / seen.variance, axis=1) / np.sum(seen.variance != np.inf, axis=1)
+        return np.sqrt(RVS_NOISE_LENGTH / width * precision / (1 + 2 * seen.correlation))
+
     def residuals(self, seen: Observations, found: Estimates) -> np.ndarray:
         """Data minus model in every bin, in units of the star's mean flux."""
         return seen.flux - self.problem(seen).spectra(found.parameters, np.arange(len(seen)))
 
-    def _attempt(self, binned: BinnedSpectra, frame: np.ndarray) -> _Attempt:
-        """Fit stars that lie near given velocities."""
+    def _attempt(self, binned: BinnedSpectra, frame: np.ndarray, margin: float = 0.0) -> _Attempt:
+        """Fit stars that lie near given velocities, with the masks ``margin`` nm wider."""
+        left_out = self._not_fitted(frame, margin) if margin or frame.any() else self._left_out
+        variance = binned.variance + left_out if margin else binned.variance
         wavelength = self.bins.wavelength
-        guess = self.starter(
-            *(moved(a, wavelength, -frame) for a in (binned.flux, binned.variance))
-        )
+        guess = self.starter(*(moved(a, wavelength, -frame) for a in (binned.flux, variance)))
         guess.parameters[:, -1] += frame
         scatter = self.model.blend(self._scatter, guess.parameters[:, :-1])
         scatter = moved(scatter, wavelength, frame)
         continuum = guess.continuum[:, : len(self.continuum)]
         if len(self.continuum):
             scatter *= np.maximum(continuum.astype(np.float32) @ self.continuum, 0.05) ** 2
-        scatter += self._not_fitted(frame) if frame.any() else self._left_out
+        scatter += left_out
         seen = Observations(binned.flux, binned.variance, scatter, binned.correlation, guess.anchor)
         found, peak = self.solve(seen, np.hstack([continuum, guess.parameters]))
         return _Attempt(seen, found, peak, guess.doubt)
 
-    def _not_fitted(self, frame: np.ndarray) -> np.ndarray:
+    def _not_fitted(self, frame: np.ndarray, margin: float = 0.0) -> np.ndarray:
         """Infinity in bins that are masked or beyond the model, and zero elsewhere."""
         rest = self.bins.wavelength / (1 + frame[:, None] / LIGHT_SPEED)
         out = (rest < self.model.wavelength[0]) | (rest > self.model.wavelength[-1])
         for low, high in self.settings.masked:
-            out |= (rest > low) & (rest < high)
+            out |= (rest > low - margin) & (rest < high + margin)
         return np.where(out, np.inf, 0.0).astype(np.float32)
 
     @cached_property
@@ -183,9 +201,25 @@ class GridFitter:
             return
         there = self._attempt(binned[rows], frame)
         better = agrees | (there.found.chi2 / there.found.dof < (found.chi2 / found.dof)[rows])
-        pairs: Iterable[tuple[Any, Any]] = zip(attempt, there, strict=True)
-        for kept, new in pairs:
-            kept[rows[better]] = new[better]
+        attempt.take(rows, there, better)
+
+    def _avoid_emission(self, binned: BinnedSpectra, attempt: _Attempt) -> None:
+        """Fit again, with wider masks, the stars whose emission spills out of them."""
+        seen, found = attempt.seen, attempt.found
+        # The anchors' spectra are enough to pass over most stars at rest.
+        rim = np.flatnonzero(_rim(self._left_out))
+        level = found.continuum @ self.continuum[:, rim] if len(self.continuum) else 1.0
+        excess = seen.flux[:, rim] - level * self.starter.spectra[:, rim][seen.anchor]
+        suspect = _stands_out(excess, seen.variance[:, rim], SPILL / 2)
+        rows = np.flatnonzero(suspect | (np.abs(found.velocity) > MAX_SHIFT))
+        for margin in self.settings.emission_margins:
+            if len(rows):
+                some = seen[rows]
+                variance = np.where(_rim(some.scatter), some.variance, np.inf)
+                rows = rows[_stands_out(self.residuals(some, found[rows]), variance, SPILL)]
+            if len(rows):
+                wider = self._attempt(binned[rows], found.velocity[rows], margin)
+                attempt.take(rows, wider, np.ones(len(rows), bool))
 
     def _rescale_noise(self, seen: Observations, found: Estimates) -> None:
         """Take the size of the noise, and its correlation, from the residuals."""
@@ -209,3 +243,15 @@ class GridFitter:
         rest = np.quantile(miss, 1 - MAX_CLIPPED, axis=1, keepdims=True)
         some.variance[miss > np.maximum(rest, self.settings.clip or np.inf)] = np.inf
         seen[rows], found[rows] = some, self.solve(some, found.parameters[rows])[0]
+
+
+def _rim(scatter: np.ndarray) -> np.ndarray:
+    """The masked bins that have a fitted neighbour."""
+    masked = np.isinf(scatter)
+    return masked & ~(np.roll(masked, 1, axis=-1) & np.roll(masked, -1, axis=-1))
+
+
+def _stands_out(excess: np.ndarray, variance: np.ndarray, limit: float) -> np.ndarray:
+    """Whether each star's weighted mean excess is above a limit by more than noise explains."""
+    precision = np.sum(1 / variance, axis=1) + 1e-6
+    return np.sum(excess / variance, axis=1) / precision > np.hypot(limit, 3.5 * precision**-0.5)

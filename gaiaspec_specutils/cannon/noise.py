@@ -8,6 +8,8 @@ with a triangle. Its correlation is then a cubic B-spline, which matches what re
 import numpy as np
 
 RVS_KNOT_SPACING = 0.0235  # nm
+#: The area under the correlation: RVS noise averages down as if independent over this many nm.
+RVS_NOISE_LENGTH = 1.5 * RVS_KNOT_SPACING
 RVS_PIXEL = 0.01  # nm
 _DRAWS_PER_KNOT = 2
 

@@ -19,6 +19,8 @@ class FitSettings:
         The vacuum wavelengths, in nm, between which pixels are fitted.
     masked
         Rest-frame intervals that are left out.
+    emission_margins
+        While a star's emission spills out of the intervals, they grow by these nm to each side.
     bin_width
         Pixels are averaged into bins of about this many nm. 0 keeps every pixel.
     continuum_degree
@@ -41,6 +43,7 @@ class FitSettings:
 
     band: tuple[float, float] = (846.195, 869.805)
     masked: tuple[tuple[float, float], ...] = CALCIUM_CORES
+    emission_margins: tuple[float, ...] = (0.2, 0.45, 0.85)
     bin_width: float = 0.04
     continuum_degree: int | None = 4
     other_continuum_degree: int = 12
@@ -53,6 +56,7 @@ class FitSettings:
 #: The method of Angelo et al. (2024).
 PAPER_SETTINGS = FitSettings(
     masked=CALCIUM_WINDOWS,
+    emission_margins=(),
     bin_width=0.0,
     continuum_degree=None,
     max_velocity=0.0,

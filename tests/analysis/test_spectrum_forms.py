@@ -164,3 +164,22 @@ def test_model_spectra_work_in_specutils(star):
     spectra = result.model_spectra(normalised=True), gs.CannonModel.read()(DWARF)
     fitted, true = (analysis.equivalent_width(each, regions=region) for each in spectra)
     assert u.isclose(fitted, true, rtol=0.05)
+
+
+@pytest.mark.parametrize("width", [0.15, 0.3])
+def test_broad_calcium_emission_does_not_bias_the_labels(width):
+    truth = population(40, seed=6)
+    stack = gs.simulate_rvs(truth, snr=120, seed=6)
+    offsets = stack.spectral_axis.value - np.array([[850.036], [854.444], [866.452]])
+    emission = 0.5 * np.exp(-((offsets / width) ** 2) / 2).sum(axis=0)
+    table = gs.fit_labels(rebuilt(stack, flux=stack.data + emission))
+    pulls = (label_array(table) - label_array(truth)) / label_array(table, "_error_stat")
+    assert np.all(np.abs(pulls.mean(axis=0)) < 0.6)
+
+
+def test_coarser_pixels_do_not_hide_a_low_signal_to_noise_ratio():
+    noisy = gs.simulate_rvs(DWARF, snr=19, seed=1)
+    coarse = manipulate.FluxConservingResampler()(noisy, np.arange(847, 869, 0.03) * u.nm)
+    table = gs.fit_labels(coarse)
+    assert table["snr"][0] > 25
+    assert table["flags"][0] == "low_snr"
