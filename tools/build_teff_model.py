@@ -3,6 +3,7 @@
 import argparse
 import io
 import textwrap
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +11,26 @@ from astropy.table import Table, vstack
 
 from gaiaspec_specutils.io import read_table
 from gaiaspec_specutils.pipeline.teff_references import load_references
-from gaiaspec_specutils.pipeline.teff_training import train_teff_model
+from gaiaspec_specutils.pipeline.teff_students import distil
+from gaiaspec_specutils.pipeline.teff_training import DUST_ALLOWANCE, train_teff_model
 from gaiaspec_specutils.pipeline.teff_validation import (
     CrossValidation,
+    Verdicts,
     apply_model,
     core_only,
     score_table,
     standard_samples,
 )
 from gaiaspec_specutils.quality import TeffQualityModel, add_teff_quality
+from gaiaspec_specutils.quality.columns import gaia_columns
 from gaiaspec_specutils.quality.domain import MAX_PARALLAX_FRACTION
-from gaiaspec_specutils.quality.features import TIERS
+from gaiaspec_specutils.quality.features import TIERS, compute_features
+from gaiaspec_specutils.quality.forest import Forest
 from gaiaspec_specutils.quality.model import BUNDLED_PATH
 
-SCORES_PATH = Path(__file__).parents[1] / "docs" / "teff_scores.inc"
+DOCS = Path(__file__).parents[1] / "docs"
 COMPLETE = "all 27 columns"
+UNSEEN = "survey held out"
 FLAG = [
     "model",
     "threshold",
@@ -77,10 +83,28 @@ def correction_section(scores: Table) -> str:
     return section("The corrected temperature", table)
 
 
-def blur_parallaxes(stars: Table) -> Table:
-    """The stars, with parallaxes as poor as the domain allows."""
+def allowance_section(stars: Table, by_sky: Verdicts, by_survey: Verdicts) -> str:
+    """How far the correction moves when a star's survey is held out, against the expected dust."""
+    dust = compute_features(gaia_columns(stars), "sky")["dust"]
+    usual, unseen = by_sky.prediction, by_survey.prediction
+    move, rows = np.abs(unseen.corrected - usual.corrected), []
+    for low, high in pairwise((0, 0.02, 0.05, 0.1, 0.2, 1)):
+        part = (dust >= low) & (dust < high) & np.isfinite(move)
+        allowance = np.median((DUST_ALLOWANCE * dust * usual.corrected)[part])
+        kelvins = [f"{value:.0f}" for value in (*np.percentile(move[part], [50, 68]), allowance)]
+        covered = [np.abs(p.corrected - stars["teff_ref"]) <= p.error for p in (usual, unseen)]
+        shares = [f"{each[part].mean():.3f}" for each in covered]
+        rows.append((f"{low}-{high}", part.sum(), *kelvins, *shares))
+    names = ["expected E(BP-RP)", "stars", "median move (K)", "68% move (K)", "allowance (K)"]
+    names += ["coverage", "coverage, survey held out"]
+    note = "The move is the change in ``teff_corrected`` when the star's survey is held out."
+    return section("The allowance for a new population", Table(rows=rows, names=names), note)
+
+
+def blur_parallaxes(stars: Table, fraction: float) -> Table:
+    """The stars, with this much relative noise in their parallaxes."""
     blurred = stars.copy()
-    blurred["parallax"] *= np.random.default_rng(0).normal(1, MAX_PARALLAX_FRACTION, len(stars))
+    blurred["parallax"] *= np.random.default_rng(0).normal(1, fraction, len(stars))
     return blurred
 
 
@@ -106,20 +130,39 @@ def domain_section(model: TeffQualityModel, published: TeffQualityModel, data: P
     return section("Reach of the domain", Table(rows=rows, names=names))
 
 
-def model_card(stars: Table, model: TeffQualityModel, data: Path) -> str:
-    """Every table of the model card."""
-    published = TeffQualityModel.read(sorted((data / "teff").glob("published_lgb*.txt")))
+def conditions(
+    stars: Table, by_sky: CrossValidation, students: dict[str, Forest]
+) -> dict[str, Verdicts]:
+    """Held-out answers with other seeds, folds and columns."""
+    variants = {
+        f"seed {seed}": CrossValidation(stars, seed=seed, students=students).verdicts(stars)
+        for seed in (1, 2)
+    }
+    variants["no student"] = CrossValidation(stars).verdicts(stars)
+    variants[UNSEEN] = CrossValidation(stars, "survey", students=students).verdicts(stars)
+    for fraction in (MAX_PARALLAX_FRACTION, 1.5 * MAX_PARALLAX_FRACTION):
+        blurred = blur_parallaxes(stars, fraction)
+        variants[f"{fraction:.0%} parallax noise"] = by_sky.verdicts(blurred)
+    for tier in ("atmosphere", "sky"):
+        variants[f"{tier} columns"] = by_sky.verdicts(stars[[*TIERS[tier], "ref_survey"]])
+    return variants
+
+
+def score_pages(
+    stars: Table,
+    model: TeffQualityModel,
+    published: TeffQualityModel,
+    students: dict[str, Forest],
+    data: Path,
+) -> dict[str, list[str]]:
+    """File name: its tables, for the model card and for the page on surveys."""
     peer = {"published": apply_model(published, stars)}
     samples = standard_samples(stars)
     complete = {COMPLETE: samples.pop(COMPLETE)}
-    by_sky = CrossValidation(stars)
+    by_sky = CrossValidation(stars, students=students)
     ours = {"this model": by_sky.verdicts(stars)}
     headline = score_table(stars, ours | peer, complete)
-    variants = {f"seed {n}": CrossValidation(stars, seed=n).verdicts(stars) for n in (1, 2)}
-    variants["survey held out"] = CrossValidation(stars, "survey").verdicts(stars)
-    variants["20% parallax noise"] = by_sky.verdicts(blur_parallaxes(stars))
-    for tier in ("atmosphere", "sky"):
-        variants[f"{tier} columns"] = by_sky.verdicts(stars[[*TIERS[tier], "ref_survey"]])
+    variants = conditions(stars, by_sky, students)
     core = {"core columns": by_sky.verdicts(core_only(stars))}
     varied = score_table(stars, variants | core, complete)
     varied = varied[varied["model"] != "all good"]
@@ -132,18 +175,20 @@ def model_card(stars: Table, model: TeffQualityModel, data: Path) -> str:
         (n, c, f"{offsets[n]:+.0f}") for n, c in model.provenance["surveys"].items() if c > 100
     ]
     note = "The published models need all 27 columns, so they have fewer stars, or no line."
-    sections = [
+    card = [
         flag_section("Stars with all 27 columns", headline),
         flag_section("The same stars, under other conditions", varied),
         flag_section("By kind of star", by_kind, note),
-        flag_section("By survey", by_survey, note),
-        correction_section(vstack([headline, varied, by_kind, by_survey])),
-        section("Survey offsets", Table(rows=surveys, names=("survey", "stars", "offset (K)"))),
+        correction_section(vstack([headline, varied, by_kind])),
         domain_section(model, published, data),
     ]
-    return f".. Written by tools/build_teff_model.py for model {model.label}.\n\n" + "\n".join(
-        sections
-    )
+    details = [
+        flag_section("The flag", by_survey, note),
+        correction_section(by_survey),
+        section("Survey offsets", Table(rows=surveys, names=("survey", "stars", "offset (K)"))),
+        allowance_section(stars, ours["this model"], variants[UNSEEN]),
+    ]
+    return {"teff_scores.inc": card, "teff_surveys.inc": details}
 
 
 def main() -> None:
@@ -152,9 +197,14 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="folder that holds teff/ and formats/")
     data = parser.parse_args().data
     stars = load_references([data / "teff" / "labelled.parquet"], report=print)
-    model = train_teff_model(stars, name="bundled")
+    published = TeffQualityModel.read(sorted((data / "teff").glob("published_lgb*.txt")))
+    unlabelled = read_table(data / "teff" / "unlabelled.parquet")
+    students = distil(published, unlabelled[~np.isin(unlabelled["source_id"], stars["source_id"])])
+    model = train_teff_model(stars, name="bundled", students=students)
     model.write(BUNDLED_PATH, overwrite=True)
-    SCORES_PATH.write_text(model_card(stars, model, data))
+    heading = f".. Written by tools/build_teff_model.py for model {model.label}.\n"
+    for name, sections in score_pages(stars, model, published, students, data).items():
+        (DOCS / name).write_text("\n".join([heading, *sections]))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The default recipe for a temperature flag: the one behind the bundled model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..exceptions import InputError
 from ..quality import TeffQualityModel
 from ..quality.columns import Columns, gaia_columns
 from ..quality.domain import Domain
-from ..quality.error_model import SHIFT_UNIT, ErrorModel, Tier, baseline_width
+from ..quality.error_model import SHIFT_UNIT, Distribution, ErrorModel, Tier, baseline_width
 from ..quality.features import TIERS, compute_features, encode, smooth_terms, tier_of
 from ..quality.forest import MAX_LEAVES, Forest
 from ..quality.model import THRESHOLDS, as_thresholds
@@ -24,6 +24,11 @@ from .teff_references import describe_references
 MIN_STARS = 200
 #: The precision that the flag's cuts aim for, against the threshold in K. Others interpolate.
 PRECISION = {125: 0.80, 250: 0.92}
+#: Standard errors by which the held-out stars' precision must exceed that aim.
+PRECISION_MARGIN = 1.0
+#: The error in ln Teff, for each magnitude of expected E(BP-RP), that a new population adds.
+#: tools/build_teff_model.py measures it, as the move of the correction when a survey is held out.
+DUST_ALLOWANCE = 0.08
 
 # A star counts for less the more tiers' features it has to borrow.
 _BORROWED_WEIGHTS = np.array([1.0, 0.3, 0.04, 0.04])
@@ -93,12 +98,18 @@ def _trust(stars: Table) -> np.ndarray:
 
 
 def precision_cut(
-    probability: np.ndarray, good: np.ndarray, aim: float, weight: np.ndarray
+    probability: np.ndarray, good: np.ndarray, aim: float, weight: np.ndarray, margin: float = 0
 ) -> float:
-    """The lowest cut whose selection has the precision aimed for, or else ``aim`` itself."""
+    """The lowest cut whose selection has the precision aimed for, or else ``aim`` itself.
+
+    It is Wilson's lower bound on the precision, ``margin`` standard errors down, that must reach
+    the aim: the lowest cut that merely touches it owes that to luck, and falls short on new stars.
+    """
     order = np.argsort(-probability, kind="stable")
-    precision = np.cumsum((good * weight)[order]) / np.cumsum(weight[order])
-    reached = np.flatnonzero(precision >= aim)
+    total = np.cumsum(weight[order])
+    precision = np.cumsum((good * weight)[order]) / total
+    error = np.sqrt(aim * (1 - aim) * np.cumsum(weight[order] ** 2)) / total
+    reached = np.flatnonzero(precision >= aim + margin * error)
     return min(float(probability[order][reached[-1]]), aim) if len(reached) else aim
 
 
@@ -149,14 +160,15 @@ def _survey_offsets(
     return str(anchor), {str(anchor): 0.0} | dict(zip(others.tolist(), offsets, strict=True))
 
 
-def _boost(
+def boost(
     codes: np.ndarray,
     target: np.ndarray,
-    weight: np.ndarray,
+    weight: np.ndarray | None,
     settings: dict[str, Any],
     trees: int,
     seed: int,
 ) -> lightgbm.Booster:
+    """Repeatable trees on encoded features, of shape (stars, features)."""
     data = lightgbm.Dataset(codes.astype(np.float32), target, weight=weight)
     return lightgbm.train(
         _COMMON | settings | {"seed": seed}, data, trees, keep_training_booster=True
@@ -164,7 +176,12 @@ def _boost(
 
 
 def _fit_tier(
-    features: Columns, labels: _Labels, lacking: np.ndarray, thresholds: list[int], seed: int
+    features: Columns,
+    labels: _Labels,
+    lacking: np.ndarray,
+    student: Forest | None,
+    thresholds: list[int],
+    seed: int,
 ) -> Tier:
     """Fit the centre; then the width and the cuts, on stars that the centre has not seen.
 
@@ -176,7 +193,7 @@ def _fit_tier(
     def fit_shift(rows: np.ndarray, trees: int) -> tuple[np.ndarray, lightgbm.Booster]:
         coefficients = _robust_ridge(design[rows], target[rows], weight[rows], _RIDGE)
         left = (target - design @ coefficients)[rows] / SHIFT_UNIT
-        return coefficients, _boost(codes[rows], left, weight[rows], _SHIFT_TREES, trees, seed)
+        return coefficients, boost(codes[rows], left, weight[rows], _SHIFT_TREES, trees, seed)
 
     folds = [labels.fold == fold for fold in np.unique(labels.fold)]
     shifts, width = np.empty((len(_TREE_COUNTS), len(target))), np.empty(len(target))
@@ -191,7 +208,7 @@ def _fit_tier(
 
     def fit_width(rows: np.ndarray) -> lightgbm.Booster:
         ratio = np.clip(miss / baseline, 0.01, 6)[rows]
-        return _boost(codes[rows], ratio, weight[rows], _WIDTH_TREES, _WIDTH_COUNT, seed)
+        return boost(codes[rows], ratio, weight[rows], _WIDTH_TREES, _WIDTH_COUNT, seed)
 
     for held in folds:
         width[held] = baseline[held] * fit_width(~held).predict(codes[held])
@@ -200,36 +217,56 @@ def _fit_tier(
     )
     everyone = np.ones(len(target), bool)
     coefficients, trees = fit_shift(everyone, _TREE_COUNTS[best])
-    forests = Forest(trees.model_to_string()), Forest(fit_width(everyone).model_to_string())
-    tier = Tier(coefficients.tolist(), *forests, factor, [0.0, 1.0, 1.0], [0.0] * len(thresholds))
-    return _calibrate(tier, labels.select(own), shift[own], factor * width[own], thresholds)
+    forests = Forest.from_booster(trees), Forest.from_booster(fit_width(everyone))
+    cuts = [0.0] * len(thresholds)
+    tier = Tier(coefficients.tolist(), *forests, factor, [], cuts, DUST_ALLOWANCE, student, [])
+    opinion = student.predict(codes[own].T) if student else None
+    held_out = Distribution(shift[own], factor * width[own], opinion)
+    own_features = {name: values[own] for name, values in features.items()}
+    return _calibrate(tier, labels.select(own), own_features, held_out, thresholds)
 
 
 def _calibrate(
-    tier: Tier, labels: _Labels, shift: np.ndarray, width: np.ndarray, thresholds: list[int]
+    tier: Tier, labels: _Labels, features: Columns, held_out: Distribution, thresholds: list[int]
 ) -> Tier:
     """Match the probabilities to how often held-out stars were good, then set the cuts."""
     good = np.abs(labels.teff - labels.reference) < np.array(thresholds)[:, None]
+    stars = features | {"teff_gspphot": labels.teff}
 
-    def adjusted(step: np.ndarray) -> Tier:
+    def brier_score(trial: Tier, distribution: Distribution) -> float:
+        probability = trial.judge(stars, distribution, thresholds).probability
+        return 100 * np.average(((probability - good) ** 2).mean(axis=0), weights=labels.weight)
+
+    def calibrated(step: np.ndarray) -> Tier:
         return replace(tier, calibration=(step * [100, 1, 1]).tolist())
 
-    def chances(step: np.ndarray) -> np.ndarray:
-        return adjusted(step).judge(labels.teff, shift, width, thresholds).probability
+    def blended(step: np.ndarray) -> Tier:
+        return replace(tier, blend=step.reshape(-1, 2).tolist())
 
-    def brier_score(step: np.ndarray) -> float:
-        return 100 * np.average(((chances(step) - good) ** 2).mean(axis=0), weights=labels.weight)
-
-    best = minimize(brier_score, [0, 1, 1], bounds=[(-1, 1), (0.5, 1.5), (0.5, 2)]).x.round(3)
+    # The distribution is calibrated alone first, because the student has no say on nearby stars.
+    unaided, bounds = held_out._replace(opinion=None), [(-1, 1), (0.5, 1.5), (0.5, 2)]
+    fit = minimize(lambda step: brier_score(calibrated(step), unaided), [0, 1, 1], bounds=bounds)
+    tier = calibrated(fit.x.round(3))
+    if tier.student:
+        start, bounds = [0, 0] * len(thresholds), [(0, 0.5), (-3, 3)] * len(thresholds)
+        fit = minimize(lambda step: brier_score(blended(step), held_out), start, bounds=bounds)
+        tier = blended(fit.x.round(3))
+    chances = tier.judge(stars, held_out, thresholds).probability
     aims = np.interp(thresholds, list(PRECISION), list(PRECISION.values())).tolist()
     cuts = [
-        precision_cut(*each, labels.weight) for each in zip(chances(best), good, aims, strict=True)
+        precision_cut(probability, is_good, aim, labels.weight, PRECISION_MARGIN)
+        for probability, is_good, aim in zip(chances, good, aims, strict=True)
     ]
-    return replace(adjusted(best), cuts=cuts)
+    return replace(tier, cuts=cuts)
 
 
 def train_teff_model(
-    stars: Table, *, thresholds: Sequence[float] = THRESHOLDS, seed: int = 0, name: str = "custom"
+    stars: Table,
+    *,
+    thresholds: Sequence[float] = THRESHOLDS,
+    seed: int = 0,
+    name: str = "custom",
+    students: Mapping[str, Forest] | None = None,
 ) -> TeffQualityModel:
     """Train a calibrated temperature flag.
 
@@ -245,6 +282,9 @@ def train_teff_model(
         The same stars and seed give the same model.
     name : str
         Recorded in the model and in the tables that it flags.
+    students : dict, optional
+        From `~gaiaspec_specutils.pipeline.teff_students.distil`: a second opinion for the
+        probabilities, whose weight is fitted here.
     """
     limits = as_thresholds(thresholds)
     stars = stars[tier_of(gaia_columns(stars)) >= 0]
@@ -272,10 +312,10 @@ def train_teff_model(
     scale, offsets = _survey_offsets(features[names[-1]], labels, surveys)
     labels = replace(labels, offset=np.array([offsets[survey] for survey in surveys]))
 
-    tiers = {
-        tier: _fit_tier(features[tier], labels, np.maximum(index - level, 0), limits, seed)
-        for index, tier in enumerate(names)
-    }
+    tiers = {}
+    for index, tier in enumerate(names):
+        lacking, student = np.maximum(index - level, 0), (students or {}).get(tier)
+        tiers[tier] = _fit_tier(features[tier], labels, lacking, student, limits, seed)
     estimator = ErrorModel(limits, tiers, Domain.around(columns | measured[names[-1]]))
     details = {"recipe": "default", "seed": seed, "scale": scale, "survey_offsets": offsets}
     return TeffQualityModel(estimator, {"name": name} | describe_references(stars) | details)

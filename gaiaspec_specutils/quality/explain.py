@@ -52,7 +52,7 @@ def _by_cause(forest: Forest, stars: Columns) -> np.ndarray:
 
 def _contributions(tier: Tier, stars: Columns) -> tuple[np.ndarray, np.ndarray]:
     """Each cause's share of the correction in K, and its factor on the error."""
-    shift, _ = tier.distribution(stars)
+    shift = tier.distribution(stars).shift
     shares = SHIFT_UNIT * _by_cause(tier.shift_trees, stars)
     for coefficient, (cause, term) in zip(tier.coefficients, smooth_terms(stars), strict=True):
         shares[CAUSES.index(cause)] += coefficient * term
@@ -71,6 +71,25 @@ def _verdict(shifts: np.ndarray, widenings: np.ndarray, error: float) -> str:
     return f"uncertain by {error:.0f} K, mainly from {CAUSES[np.argmax(widenings)]}"
 
 
+def _name_second_opinions(
+    reasons: np.ndarray, rows: np.ndarray, tier: Tier, stars: Columns, thresholds: list[int]
+) -> None:
+    """Name the student as the reason for the rows that would have passed without it."""
+    if tier.student:
+        distribution = tier.distribution(stars)
+        passed = tier.judge(stars, distribution, thresholds).passed[-1]
+        unaided = tier.judge(stars, distribution._replace(opinion=None), thresholds).passed[-1]
+        overruled = unaided & ~passed
+        if overruled.any():
+            shares = _by_cause(
+                tier.student, {name: each[overruled] for name, each in stars.items()}
+            )
+            reasons[rows[overruled]] = [
+                f"like stars that the published model doubts, mainly from {CAUSES[cause]}"
+                for cause in shares.argmin(axis=0)
+            ]
+
+
 def _explain_errors(model: ErrorModel, columns: Columns, reasons: np.ndarray) -> Table:
     shifts, widenings = np.full((2, len(CAUSES), len(reasons)), np.nan)
     tiers = np.full(len(reasons), "none", "U10")
@@ -79,6 +98,7 @@ def _explain_errors(model: ErrorModel, columns: Columns, reasons: np.ndarray) ->
         tiers[rows] = name
         shifts[:, rows], widenings[:, rows] = _contributions(model.tiers[name], stars)
         reasons[rows] = [_verdict(shifts[:, row], widenings[:, row], errors[row]) for row in rows]
+        _name_second_opinions(reasons, rows, model.tiers[name], stars, model.thresholds)
         _name_faults(reasons, rows, "outside the domain", model.domain.violations(stars))
     table = Table([Column(tiers, "inputs", description="The set of columns used for the row")])
     for cause, values in zip(CAUSES, shifts, strict=True):

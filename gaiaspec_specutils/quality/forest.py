@@ -65,6 +65,12 @@ class Forest:
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Forest, (self.text,)
 
+    @classmethod
+    def from_booster(cls, booster: Any) -> "Forest":
+        """A `lightgbm.Booster`'s trees, less the lines that no score or contribution needs."""
+        unused = r"^(tree_sizes|split_gain|leaf_weight|internal_weight)=.*\n"
+        return cls(re.sub(unused, "", booster.model_to_string(), flags=re.M))
+
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         trees = load_booster(self.text).dump_model()["tree_info"]

@@ -9,7 +9,6 @@ from astropy.table import Column, MaskedColumn, Table
 
 from .. import io
 from ..io.containers import as_text, holds_strings
-from ..io.ids import id_column
 from ..version import __version__
 from .columns import Columns, check_release, column_names, find_columns, gaia_columns
 from .domain import shown_bad
@@ -126,8 +125,6 @@ def _fetch_missing(table: Any, model: TeffQualityModel) -> list[Column]:
         return []
     from .. import archive
 
-    if not isinstance(table, Table):
-        table = Table.from_pandas(table.filter([id_column(column_names(table))]))
     ids = io.table_source_ids(table)
     known = ~np.ma.getmaskarray(ids)
     rows = archive.fetch_sources(ids[known]) if known.any() else None
