@@ -8,17 +8,21 @@ from ..exceptions import InputError
 from . import limits
 from .arrow import to_numpy
 from .convert import as_floats
+from .text import MISSING
 
 _GAPS = pa.array(["null", "", "None", "NULL", "--"])
 
 
-def from_arrow_column(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    """Numbers as a 1-D array, or lists and cells such as ``"[1.0,null]"`` as a 2-D one."""
+def from_arrow_column(column: pa.ChunkedArray, name: str, before: int = 0) -> np.ndarray:
+    """Numbers as a 1-D array, or lists and cells such as ``"[1.0,null]"`` as a 2-D one.
+
+    ``before`` is the number of the file's rows above these, for messages.
+    """
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_floating(array.type):
         return as_floats(array.to_numpy(zero_copy_only=False))
     if array.type in (pa.string(), pa.large_string()):
-        return _parse_cells(array, name)
+        return _parse_cells(array, name, before)
     if pa.types.is_nested(array.type):
         return _from_lists(array, array.flatten())
     values, mask = to_numpy(array)
@@ -37,17 +41,17 @@ def from_numpy_column(column: np.ndarray, name: str) -> np.ndarray:
     return np.where(mask, np.nan, as_floats(values)) if mask.any() else as_floats(values)
 
 
-def _parse_cells(text: pa.Array, name: str) -> np.ndarray:
+def _parse_cells(text: pa.Array, name: str, before: int = 0) -> np.ndarray:
     if pc.min(pc.binary_length(text)).as_py() in range(5):
         text = pc.if_else(pc.is_in(text, _GAPS), None, text)
     opened = pc.or_(pc.starts_with(text, "["), pc.starts_with(text, "("))
     if not pc.all(opened, min_count=0).as_py():
-        odd = text.filter(
-            pc.invert(pc.match_substring_regex(text, r"^[+-]?\d*\.?\d+([eE].?\d+)?$"))
-        )
+        odd = pc.invert(pc.match_substring_regex(text, r"^([\[(].*|[+-]?\d*\.?\d+([eE].?\d+)?)$"))
+        odd = pc.and_(odd, pc.invert(pc.is_in(text, pa.array(MISSING))))
+        row = pc.index(odd if pc.any(odd).as_py() else pc.invert(opened), True).as_py()
         raise InputError(
             f"column {name!r} must hold numbers with one kind of decimal mark and no thousands "
-            f"separators, not {(odd if len(odd) else text.drop_null())[0].as_py()[:30]!r}"
+            f"separators, not {text[row].as_py()[:30]!r} as in data row {before + row + 1}"
         )
     if not pc.all(pc.or_(pc.ends_with(text, "]"), pc.ends_with(text, ")")), min_count=0).as_py():
         raise InputError(f"the file is cut off or damaged: an array in {name!r} is not closed")

@@ -111,9 +111,17 @@ def table_source_ids(table: Any) -> np.ma.MaskedArray:
     """The ids of a Table or DataFrame, from ``source_id``, ``Source``, ``designation`` or such."""
     names = list(table.columns)
     name = id_column(names)
-    if name is None:
+    ids = index_source_ids(table) if name is None else stored_source_ids(table[name])
+    if ids is None:
         raise InputError(f"the table has no source_id column; it has {list_names(names)}")
-    return stored_source_ids(table[name])
+    return ids
+
+
+def index_source_ids(table: Any) -> np.ma.MaskedArray | None:
+    """The ids in a DataFrame's index, if it is named as ids are."""
+    index: Any = getattr(table, "index", None)
+    name = id_column(getattr(index, "names", ()))
+    return None if name is None else stored_source_ids(index.get_level_values(name))
 
 
 def list_names(names: Iterable[str]) -> str:

@@ -105,7 +105,10 @@ def in_nanometres(values: np.ndarray, unit_text: str | None) -> np.ndarray:
     if values.size > limits.MAX_PIXELS:
         raise InputError(f"a spectrum has more than the limit of {limits.MAX_PIXELS:,} pixels")
     if values.size < 2:
-        raise InputError("a spectrum has fewer than two pixels; the file may be cut off")
+        raise InputError(
+            "a spectrum has fewer than two pixels: the file is cut off, or one row has no source "
+            "id or one of its own, as a row of totals may"
+        )
     if not (np.isfinite(values).all() and values.min() > 0):
         raise InputError("some wavelengths are missing or not positive")
     exact = values.astype(np.float64)

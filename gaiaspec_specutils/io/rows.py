@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..exceptions import InputError
 from .arrow import from_arrow, to_numpy
 from .cells import from_arrow_column, from_numpy_column
 from .containers import iter_extensions, iter_votable, open_parquet, read_json
 from .dialect import Dialect, read_dialect
-from .ids import name_key, stored_source_ids
+from .ids import as_source_ids, name_key, stored_source_ids
 from .layouts import NotSpectrumError, Rows, find_roles, not_a_spectrum
 from .source import Source, quiet_astropy
 from .text import BLOCK_BYTES, is_unterminated, parse_block, read_blocks
@@ -28,7 +29,30 @@ class ContinuousXPError(NotSpectrumError):
 def iter_rows(source: Source) -> Iterator[Rows]:
     """The spectral columns of a file that is not a zip."""
     readers = {"text": _text_rows, "fits": _fits_rows, "parquet": _parquet_rows}
-    return readers.get(source.kind, _xml_or_json_rows)(source)
+    before = 0
+    for rows in readers.get(source.kind, _xml_or_json_rows)(source):
+        _check_pixels(rows.arrays, before)
+        before += len(rows.arrays["flux"])
+        yield rows
+
+
+def _check_pixels(arrays: dict[str, np.ndarray], before: int) -> None:
+    """Name the first row that is no pixel of a star, such as a row of totals."""
+    if "wavelength" not in arrays or arrays["wavelength"].ndim != 1:
+        return
+    if "id" in arrays and arrays["id"].dtype.kind in "USO":
+        ids = arrays["id"]
+        for row in np.sort(np.unique(np.ma.filled(ids, "").astype(str), return_index=True)[1]):
+            try:
+                as_source_ids(ids[row : row + 1])
+            except InputError as error:
+                raise InputError(f"in data row {before + row + 1}, {error}") from error
+    if len(
+        bad := np.flatnonzero(~(np.isfinite(arrays["wavelength"]) & (arrays["wavelength"] > 0)))
+    ):
+        raise InputError(
+            f"in data row {before + bad[0] + 1}, the wavelength is missing or not positive"
+        )
 
 
 def _layout(
@@ -56,7 +80,7 @@ def _rows(
     return Rows(arrays, units, slack)
 
 
-def _arrow_arrays(table: pa.Table, roles: dict[str, str]) -> dict[str, np.ndarray]:
+def _arrow_arrays(table: pa.Table, roles: dict[str, str], before: int) -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
     for role, name in roles.items():
         if role in _LABELS:
@@ -64,7 +88,7 @@ def _arrow_arrays(table: pa.Table, roles: dict[str, str]) -> dict[str, np.ndarra
             values, mask = to_numpy(column.cast(pa.int64()) if column.type == pa.null() else column)
             arrays[role] = values if mask is None else np.ma.MaskedArray(values, mask)
         else:
-            arrays[role] = from_arrow_column(table[name], name)
+            arrays[role] = from_arrow_column(table[name], name, before)
     return arrays
 
 
@@ -87,6 +111,7 @@ def _text_rows(source: Source) -> Iterator[Rows]:
         keys = {name_key(name) for name in dialect.names}
         from_archive = "solutionid" in keys or "eflux" in keys or "solution_id" in meta
         size = BLOCK_BYTES if source.gzipped else min(BLOCK_BYTES, source.size)
+        before = 0
         for block in read_blocks(stream, dialect, size):
             table = parse_block(block, dialect, types, list(types))
             if "wavelength" not in roles and not (b"[" in block or b"(" in block):
@@ -94,7 +119,8 @@ def _text_rows(source: Source) -> Iterator[Rows]:
             slack = _BLANK_EDGE_NM if from_archive else np.inf
             if is_unterminated(block):
                 slack = 0.0
-            yield _rows(_arrow_arrays(table, roles), units, meta, slack)
+            yield _rows(_arrow_arrays(table, roles, before), units, meta, slack)
+            before += len(table)
 
 
 def _check_holds_no_scalars(flux: pa.ChunkedArray, names: list[str]) -> None:
@@ -108,8 +134,10 @@ def _parquet_rows(source: Source) -> Iterator[Rows]:
         units = {name: column.unit for name, column in empty.columns.items()}
         roles, units = _layout(file.schema_arrow.names, units)
         is_flat = pa.types.is_floating(file.schema_arrow.field(roles["flux"]).type)
+        before = 0
         for batch in file.iter_batches(2**18 if is_flat else 256, columns=list(roles.values())):
-            yield _rows(_arrow_arrays(pa.table(batch), roles), units, empty.meta)
+            yield _rows(_arrow_arrays(pa.table(batch), roles, before), units, empty.meta)
+            before += len(batch)
 
 
 def _numpy_arrays(table: Any, roles: dict[str, str]) -> dict[str, np.ndarray]:

@@ -27,7 +27,8 @@ def read_table(path: PathLike) -> Table:
     Returns
     -------
     `~astropy.table.Table`
-        Names keep their case, and gaps are masked. Ids that are not whole numbers stay text.
+        Names keep their case, and gaps are masked. Ids that are not whole numbers, or that have
+        leading zeros, stay text.
     """
     source = Source.from_path(path)
     with named_errors(source.name):
@@ -91,6 +92,18 @@ def source_tables(source: Source, rows: int | None) -> Iterator[Table]:
         yield from iter_parquet(source, rows)
     else:
         yield next(iter_votable(source)) if source.kind == "votable" else read_json(source)
+
+
+def is_id_list(path: PathLike) -> bool:
+    """Whether a file is text without a header, or of one column, as lists of ids are."""
+    from .dialect import read_dialect
+
+    source = Source.from_path(path)
+    if source.kind != "text":
+        return False
+    with named_errors(source.name), source.open() as stream:
+        dialect = read_dialect(stream)
+    return not dialect.has_header or (len(dialect.names) == 1 and not id_column(dialect.names))
 
 
 def read_ids(path: PathLike) -> np.ma.MaskedArray:

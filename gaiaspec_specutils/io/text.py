@@ -22,6 +22,7 @@ BLOCK_BYTES = 2**22
 _GAPS = ["", "null", "NULL", "Null", "None", "NA", "N/A", "n/a", "<NA>", "--", "-", "..."]
 _GAPS += SPREADSHEET_ERRORS
 _NANS = ["nan", "NaN", "NAN"]
+MISSING = _GAPS + _NANS
 _TRUE, _FALSE = ["true", "True", "TRUE"], ["false", "False", "FALSE"]
 _CLEAR_COMMA = DECIMAL_COMMA + r"|\d[^\d,]\d{3},\d+$"
 _QUOTED_OR_COMMENT = re.compile(rb'(?m)^[ \t]*(?:#[^\n]*)?\r?\n|"[^"]*"')
@@ -132,7 +133,7 @@ def _read_csv(block: bytes, dialect: Dialect, types: Types) -> pa.Table:
         csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=_GAPS if dialect.ecsv else _GAPS + _NANS,
+            null_values=_GAPS if dialect.ecsv else MISSING,
             true_values=_TRUE,
             false_values=_FALSE,
             decimal_point="," if dialect.decimal_comma else ".",
@@ -189,14 +190,14 @@ def _convert(
     """A column of text in the type wanted, or else the narrowest that loses nothing."""
     if wanted == pa.string():
         return text
-    column = _without(pc.utf8_trim_whitespace(text), _GAPS if dialect.ecsv else _GAPS + _NANS)
+    column = _without(pc.utf8_trim_whitespace(text), _GAPS if dialect.ecsv else MISSING)
     if column.null_count == len(column):
         return pa.chunked_array([pa.nulls(len(column), wanted or pa.null())])
     if dialect.ecsv and wanted:
         return text if (declared := _cast(column, wanted)) is None else declared
     if wanted is None or not pa.types.is_floating(wanted):
         if (integers := _cast(pc.ascii_ltrim(column, "+"), pa.int64())) is not None:
-            return text if pc.any(pc.match_substring(column, "x")).as_py() else integers
+            return text if _has_codes(column) else integers
         if pc.all(pc.is_in(column.drop_null(), pa.array(_TRUE + _FALSE))).as_py():
             return column.cast(pa.bool_())
         if name_key(name) in ID_NAMES or _has_long_integers(column):
@@ -204,6 +205,12 @@ def _convert(
         wanted = pa.float64()
     floats = _floats(column, dialect, wanted)
     return text if floats is None else floats
+
+
+def _has_codes(integers: pa.ChunkedArray) -> bool:
+    """Whether some have a leading zero, as in 00123 or 0x1F, which a number would lose."""
+    padded = pc.and_(pc.starts_with(integers, "0"), pc.greater(pc.binary_length(integers), 1))
+    return bool(pc.any(padded).as_py())
 
 
 def _has_long_integers(column: pa.ChunkedArray) -> bool:
@@ -238,9 +245,13 @@ def common_types(blocks: Iterator[bytes], dialect: Dialect) -> Types:
     """The narrowest types that hold every block."""
     types: Types = {}
     for block in blocks:
-        for found in parse_block(block, dialect, types).schema:
-            kinds = {types.get(found.name, found.type), found.type} - {pa.null()}
+        # Integers are looked at as text, since parsing them would hide leading zeros.
+        integers = {name: pa.string() for name, kind in types.items() if kind == pa.int64()}
+        table = parse_block(block, dialect, types | integers)
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            found = _convert(column, name, dialect, pa.int64()) if name in integers else column
+            kinds = {types.get(name, found.type), found.type} - {pa.null()}
             if len(kinds) > 1:
                 kinds = {pa.float64() if kinds == {pa.int64(), pa.float64()} else pa.string()}
-            types[found.name] = kinds.pop() if kinds else pa.null()
+            types[name] = kinds.pop() if kinds else pa.null()
     return types

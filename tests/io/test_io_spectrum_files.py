@@ -162,6 +162,7 @@ def test_different_grids_are_not_stacked(tmp_path, grid):
         read_spectra(tmp_path)
 
 
+TWO_PIXELS = "source_id,wavelength,flux,error\n128,850,1,1\n128,851,1,1\n"
 BAD = {
     "no column of errors": (re.sub(r",[^,\n]*\n", "\n", CSV), "no uncertainties"),
     "blank errors": (re.sub(r",[\d.]*\n", ",\n", CSV), "no uncertainties"),
@@ -182,7 +183,14 @@ BAD = {
     "two stars without ids": (CSV + CSV.split("\n", 1)[1], "twice"),
     "spreadsheet id": (CSV.replace(str(IDS[0]), "5.93708E+18"), "lost digits"),
     "rounded id": (CSV.replace(str(IDS[0]), "5937083312263890000"), "rounded"),
-    "spreadsheet error": ("wavelength,flux,error\n850,1,1\n#REF!,1,1\n851,1,1\n", "missing"),
+    "spreadsheet error": (
+        "wavelength,flux,error\n850,1,1\n#REF!,1,1\n851,1,1\n",
+        "row 2.* missing",
+    ),
+    "blank wavelength": ("wavelength,flux,error\n850,1,1\n851,1,1\n,1,1\n", "row 3.* missing"),
+    "totals": (f"{TWO_PIXELS}Total,1701,2,2\n", "row 3, 'Total' is not"),
+    "totals with a gap": (f"{TWO_PIXELS}Total,,2,2\n", "row 3, 'Total' is not"),
+    "a word in a later row": (f"{TWO_PIXELS}128,852,low,1\n", "'low' as in data row 3"),
     "a word for a number": (CSV.replace(",,", ",bad,", 1), "must hold numbers.*'bad'"),
 }
 

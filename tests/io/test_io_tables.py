@@ -230,3 +230,14 @@ def test_real_exports_agree(real_data):
         assert table["teff_gspphot"][0] == pytest.approx(first["teff_gspphot"][0])
     for path in [*real_data.glob("formats/tables/*"), *real_data.glob("formats/*/*.json")]:
         assert table_source_ids(read_table(path)).count() >= 50
+
+
+def test_identifiers_keep_their_leading_zeros(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_tables, "BLOCK_BYTES", 64)
+    codes = [*map(str, range(10000, 10100)), "00123", "10200"]
+    path = save(tmp_path / "own.csv", "kic,n\n" + "".join(f"{code},0\n" for code in codes))
+    write_table(read_table(path), tmp_path / "again.csv")
+    whole, chunked = read_table(tmp_path / "again.csv"), vstack(list(iter_table(path, 30)))
+    for table in (whole, chunked):
+        assert table["kic"].tolist() == codes
+        assert table["n"].tolist() == [0] * len(codes)
