@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a model in place of the bundled one; give it twice for both published files",
     )
     parser.add_argument(
-        "--fetch-missing", action="store_true", help="download the input columns that are missing"
+        "--fetch-missing",
+        action="store_true",
+        help="download the input columns that are missing; then a list of ids will do",
     )
     parser.set_defaults(run=run)
 

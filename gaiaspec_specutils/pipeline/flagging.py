@@ -8,10 +8,11 @@ from typing import Any
 from astropy.table import Table
 
 from ..exceptions import ArchiveError, InputError
-from ..io import from_arrow, iter_table, read_table, to_arrow
+from ..io import from_arrow, iter_table, read_ids, read_table, to_arrow
 from ..io.containers import open_parquet
 from ..io.paths import PathLike
 from ..io.source import Source, named_errors
+from ..io.tables import is_id_list
 from ..quality import TeffQualityModel, add_teff_quality
 from ..quality.model import as_model
 from .inputs import Failure, File, as_list, find_files
@@ -43,7 +44,7 @@ def flag_files(
         Tables, folders and patterns. The result has every column of every table.
     model, fetch_missing
         As for `~gaiaspec_specutils.add_teff_quality`. Only this process asks the archive, so
-        ``fetch_missing`` cannot be combined with workers.
+        ``fetch_missing`` cannot be combined with workers. With it, a bare list of ids will do.
     output, overwrite, jobs, scheduler, progress
         As for `fit_files`. With ``overwrite``, the output may be the only input itself.
 
@@ -94,9 +95,16 @@ class FlagJob:
                     from_arrow, parquet.iter_batches(rows, unit.groups, use_threads=False)
                 )
             return
-        for table in iter_table(file.path, self.chunk_size):
+        listed = self._listed(file)
+        for table in iter_table(file.path, self.chunk_size) if listed is None else [listed]:
             rows = self._rows(len(table.columns))
             yield from (table[start : start + rows] for start in range(0, len(table) or 1, rows))
+
+    def _listed(self, file: File) -> Table | None:
+        """A bare list of ids as a table, if there is the archive to fill it from."""
+        if self.fetch_missing and is_id_list(file.path):
+            return Table({"source_id": read_ids(file.path)})
+        return None
 
     def _rows(self, columns: int) -> int:
         return min(self.chunk_size, CHUNK_CELLS // columns)
@@ -108,7 +116,8 @@ class FlagJob:
         for file in unit.inputs:
             assert isinstance(file, File)
             try:
-                table = self.process(read_table(file.path), file.name)
+                listed = self._listed(file)
+                table = self.process(read_table(file.path) if listed is None else listed, file.name)
                 yield table if len(unit.inputs) == 1 else to_arrow(table)
             except (InputError, ArchiveError) as error:
                 yield file.failure(error)

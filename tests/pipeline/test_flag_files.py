@@ -130,3 +130,15 @@ def test_missing_columns_are_fetched_only_if_asked(tmp_path, size, archive):
     assert archive.requests == []
     flagged = flag_files(tmp_path / "ids.csv", fetch_missing=True).table
     assert flagged["teff_quality"].tolist() == gs.add_teff_quality(table)["teff_quality"].tolist()
+
+
+@pytest.mark.parametrize(
+    "lines", ["{0}\n{1}\n", "my stars\nGaia DR3 {0}\nGaia DR3 {1}\n", "{0},{1}"]
+)
+def test_a_bare_list_of_ids_is_flagged_from_the_archive(tmp_path, size, archive, lines):
+    table = cluster()[:2]
+    archive.add_sources(table)
+    (tmp_path / "ids.txt").write_text(lines.format(*table["source_id"]))
+    flagged = flag_files(tmp_path / "ids.txt", fetch_missing=True).table
+    for name, expected in gs.add_teff_quality(table)["source_id", "teff_quality"].columns.items():
+        assert flagged[name].tolist() == expected.tolist()
