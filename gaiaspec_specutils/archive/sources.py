@@ -60,7 +60,8 @@ def fetch_sources(
     -------
     `~astropy.table.Table`
         An unknown star keeps its ``source_id``, is masked in every other column, and is named
-        in a `~gaiaspec_specutils.MissingDataWarning`.
+        in a `~gaiaspec_specutils.MissingDataWarning`. Rows of a release other than DR3 also have
+        a ``designation``, which names the release.
     """
     names, data_release = column_names(columns, gspspec), get_release(release)
     targets = resolve_targets(ids, data_release, cache)
@@ -90,6 +91,9 @@ def source_rows(
         table = lookup_rows(
             ids, names, lambda batch: _download(batch, names, release), _BATCH_SIZE, store, bar
         )
+    if release.name != "DR3":  # CSV has no meta, and a bare id would pass for DR3's
+        designations = [f"Gaia {release.name} {each or ''}".strip() for each in ids.tolist()]
+        table["designation"] = np.array(designations, str)
     table.meta.update(release=f"Gaia {release.name}", gaiaspec_version=__version__)
     return table
 

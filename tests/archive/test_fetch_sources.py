@@ -6,6 +6,7 @@ from archive_samples import IDS, A, B, C, level, sample_sources
 from astropy import units as u
 from astropy.table import MaskedColumn, Table
 
+import gaiaspec_specutils as gs
 from gaiaspec_specutils import ArchiveError, InputError, MissingDataWarning
 from gaiaspec_specutils.archive import SOURCE_COLUMNS, fetch_sources, match_positions
 
@@ -107,3 +108,14 @@ def test_bad_positions_are_refused(archive, arguments):
     with pytest.raises(InputError):
         match_positions(*arguments)
     assert not archive.requests
+
+
+def test_dr4_rows_never_pass_for_dr3(archive, tmp_path):
+    archive.add_sources(sample_sources([A]))
+    with pytest.warns(MissingDataWarning):
+        table = fetch_sources([B, A], release="DR4")
+    gs.write_table(table, tmp_path / "dr4.csv")
+    for rows in (table, table.to_pandas(), gs.read_table(tmp_path / "dr4.csv")):
+        with pytest.raises(InputError, match="Gaia DR4 table"):
+            gs.add_teff_quality(rows)
+    assert fetch_sources(table[1:], release="DR4")["source_id"].tolist() == [A]
