@@ -62,6 +62,9 @@ _POSITION_NAMES = (
 )
 _USUAL_ERROR = 100.0  # K, the weight of a reference that gives no error
 _MATCH_RADIUS = 2.0  # arcsec
+#: Independent temperatures agree to the nearest kelvin for far less than this share of stars.
+_MAX_EQUAL = 0.2
+_OWN_TEFF = "The reference must be independent of it: give a survey's temperatures as teff_ref"
 
 
 def load_references(
@@ -94,7 +97,7 @@ def load_references(
         ``source_id``, ``teff_ref`` (the inverse-variance mean of a star's entries),
         ``ref_survey``, ``weak_reference``, ``sky_cell`` and Gaia's columns, with NaN in gaps.
     """
-    parts = []
+    parts, names = [], []
     for number, catalogue in enumerate(catalogues):
         is_table = isinstance(catalogue, Table)
         name = f"catalogue_{number + 1}" if is_table else Path(catalogue).name
@@ -106,9 +109,12 @@ def load_references(
             raise InputError(f"{name}: {error}") from error
         part["catalogue"] = np.full(len(part), number)
         parts.append(part)
+        names.append(name)
     stars = _average(vstack(parts), len(parts) if common else 1)
     report(f"{len(stars)} stars{' in every catalogue' * common}, with repeated entries averaged")
     _fetch_gaia(stars)
+    for name, part in zip(names, parts, strict=True):
+        _check_independent(name, part, stars)
     stars = keep(stars, np.isfinite(stars["teff_gspphot"]), "a teff_gspphot", report)
     if not len(stars):
         raise InputError("no star has both a usable reference temperature and a teff_gspphot")
@@ -140,6 +146,8 @@ def _entries(table: Table, name: str, epoch: float, fetch_missing: bool, report:
     error_name = next((own[column] for column in _ERROR_NAMES[teff] if column in own), None)
     error = float_values(table, error_name, u.K) if error_name else np.zeros(len(table))
     found = find_columns(table)
+    if found.get("teff_gspphot") == own[teff] and "teff_gspphot_lower" in found:
+        raise InputError(f"its {own[teff]} is Gaia's teff_gspphot, by VizieR's name. {_OWN_TEFF}")
     gaia = gaia_columns(table) if found.get("teff_gspphot", own[teff]) != own[teff] else {}
     gaia = gaia if gaia.keys() >= set(TIERS["core"]) and not fetch_missing else {}
     entries = Table({name: gaia.get(name, np.full(len(table), np.nan)) for name in VIZIER_NAMES})
@@ -155,6 +163,18 @@ def _entries(table: Table, name: str, epoch: float, fetch_missing: bool, report:
     weak = np.array(table[own["weak_reference"]], str) if "weak_reference" in own else label
     entries["weak_reference"] = np.isin(np.char.lower(weak), ("true", "1"))
     return keep(entries, ids > 0, "a Gaia DR3 source", report)
+
+
+def _check_independent(name: str, entries: Table, stars: Table) -> None:
+    """Refuse a catalogue whose temperatures are copies of those that they are to judge."""
+    ids = entries["source_id"].data, stars["source_id"].data
+    _, entry, star = np.intersect1d(*ids, return_indices=True)
+    miss = abs(entries["teff_ref"].data[entry] - stars["teff_gspphot"].data[star])
+    equal, count = np.sum(miss < 0.6), np.isfinite(miss).sum()
+    if equal > _MAX_EQUAL * count:
+        raise InputError(
+            f"{name}: its temperature equals teff_gspphot for {equal} of {count} stars. {_OWN_TEFF}"
+        )
 
 
 def low_bits(table: Table, name: str) -> np.ndarray:

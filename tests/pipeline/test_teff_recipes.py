@@ -6,7 +6,7 @@ import pytest
 from astropy.coordinates import Angle
 from astropy.table import Table, vstack
 from numpy.testing import assert_allclose, assert_array_equal
-from teff_samples import CORE, outputs, solved_members
+from teff_samples import CORE, as_vizier, outputs, solved_members
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cli import train_teff, validate_teff
@@ -200,3 +200,17 @@ def test_real_catalogues(real_data, tmp_path):
     assert_allclose(Table.read(tmp_path / "scores.ecsv")["auc"][:2], [0.666, 0.766], atol=0.003)
     with pytest.raises(gs.InputError, match="lacks: snr_c3_iraf"):
         load_references([real_data / "tables" / "galah_dr3_m67.csv"])
+
+
+def test_gaias_own_temperature_is_no_reference(archive):
+    gaia = solved_members()
+    archive.add_sources(gaia)
+    vizier = as_vizier(gaia)
+    with pytest.raises(gs.InputError, match="Teff is Gaia's teff_gspphot"):
+        load_references([vizier])
+    assert archive.requests == []
+    copied = labelled()
+    copied["teff_ref"] = copied["teff_gspphot"].round()
+    for catalogues in ([vizier["Source", "Teff"]], [copied], [labelled(), copied]):
+        with pytest.raises(gs.InputError, match=f"catalogue_{len(catalogues)}.* equals teff_gsp"):
+            load_references(catalogues)
