@@ -21,6 +21,7 @@ from .functions import ModelLike
 from .inputs import column_names, plain_values
 from .model import CannonModel, as_model, model_flux
 from .training_errors import error_floor
+from .training_labels import possible_values
 from .training_set import TrainingSet, pack_ids
 from .verdicts import MASKING, any_of
 
@@ -83,7 +84,7 @@ def refine_model(
     names = [label for label in base.label_names if label in column_names(labels)]
     if not names:
         raise InputError(f"the labels must include some of {', '.join(base.label_names)}")
-    stars = TrainingSet.of(spectra, labels, names)
+    stars = TrainingSet.of(spectra, labels, names, possible_values)
     known = [base.label_names.index(label) for label in names]
     rows, seen = _usable_residuals(base, stars, known)
     batch = stars.batch[rows]

@@ -19,7 +19,7 @@ from ..cannon.training import Regression
 from ..exceptions import InputError, MissingDataWarning
 from ..io import SpectrumBatch
 from ..version import __version__
-from . import training_errors
+from . import screening, training_errors
 from .inputs import checked_resolving_power
 from .model import CannonModel
 from .training_methods import METHODS, check_method, check_normalised
@@ -28,7 +28,7 @@ from .training_set import TrainingSet, pack_ids
 #: Stars handled at once, which bounds the working memory.
 CHUNK_STARS = 2000
 #: The errors are calibrated on the leave-one-out fits of at most this many stars.
-CALIBRATION_STARS = 256
+CALIBRATION_STARS = 200
 #: The fits that only measure the scatter need not reach their very minimum.
 ROUGH_FIT: dict[str, Any] = {"tolerance": 1.0, "max_steps": 5}
 
@@ -53,8 +53,9 @@ def train_model(
     spectra : `~specutils.Spectrum` or list of them
         At rest, on one grid of vacuum wavelengths, with uncertainties.
     labels : table, mapping or array
-        Matched to the spectra by source id if both have ids, and otherwise by position. Columns
-        ``<label>_error`` or ``e_<label>`` keep the catalogue's errors out of the error floors.
+        Matched to the spectra by source id if both have ids, which may be a DataFrame's index,
+        and otherwise by position. Columns ``<label>_error`` or ``e_<label>`` keep the catalogue's
+        errors out of the error floors. Gaps, and placeholders such as -9.99, are refused.
     degree : int
         Of the polynomial.
     label_names : sequence of str, optional
@@ -104,10 +105,12 @@ class Training:
     def model(self, scatter_spectra: Any, resolving_power: float | None, name: str) -> CannonModel:
         """The calibrated model. See `train_model` for the arguments."""
         core, paper = self._uncalibrated(), self.method == "paper"
-        scatter = None
+        resolving_power, scatter = checked_resolving_power(resolving_power), None
         if scatter_spectra is not None:
             scatter = training_errors.bright_star_scatter(core, scatter_spectra, paper)
         core = self._calibrated(core, scatter)
+        labels = dict(zip(self.stars.names, self.stars.values.T, strict=True))
+        ranges = screening.bundled_ranges(self.stars.batch, self.rows, labels, resolving_power)
         provenance = {
             "name": name,
             "trained_on": "the spectra and labels given to CannonModel.train",
@@ -116,9 +119,10 @@ class Training:
             "stars": len(self.rows),
             "star_ids": pack_ids(self.stars.batch.source_id[self.rows], {}),
             "scatter_from": "the training stars" if scatter is None else "bright stars",
+            screening.SCREEN: ranges,
         }
         if resolving_power is not None:
-            provenance["resolving_power"] = checked_resolving_power(resolving_power)
+            provenance["resolving_power"] = resolving_power
         return CannonModel(replace(core, provenance=provenance))
 
     def downdates(self, rows: np.ndarray) -> np.ndarray:
@@ -263,6 +267,7 @@ class Training:
             scatter = self._per_pixel(variance, core.wavelength)[0]
         found = grid.solve(observed(scatter), start, forward)[0]
         errors, miss = self.stars.errors[rows] / self.scaling.scale, found.coordinates - reference
+        training_errors.check_learned(reference, miss)
         return replace(
             core,
             scatter=scatter[None],

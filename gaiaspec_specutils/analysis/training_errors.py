@@ -23,6 +23,8 @@ TRUSTED_ERRORS = 2.0
 #: within these shares of the stars' range.
 TRUSTED_MARGINS = (0.04, 0.2)
 MIN_SCATTER_STARS = 5
+#: A label is learned if left-out stars scatter by less than this share of its own spread.
+LEARNED_SCATTER = 0.85
 
 
 def residual_variance(residual: np.ndarray, variance: np.ndarray, least: np.ndarray) -> np.ndarray:
@@ -65,6 +67,18 @@ def bright_star_scatter(model: SpectralModel, spectra: Any, with_noise: bool) ->
             f"model's domain, but there are {np.sum(counts):.0f}"
         )
     return np.sqrt(np.sum(sums, axis=0) / np.sum(counts))
+
+
+def check_learned(reference: np.ndarray, miss: np.ndarray) -> None:
+    """Refuse a model whose leave-one-out fits do no better than a guess, in every label."""
+    best = np.min(miss.std(axis=0) / np.maximum(reference.std(axis=0), 1e-12))
+    if best > LEARNED_SCATTER:
+        raise InputError(
+            "the model has learned nothing: in its best label, left-out stars scatter by "
+            f"{best:.2f} times the label's own spread. Most likely the rows of labels are not in "
+            "the order of the spectra (give both source ids), or the spectra are not at rest; "
+            "otherwise the stars are too few, too noisy or too much alike"
+        )
 
 
 def error_floor(

@@ -6,7 +6,6 @@ from ..cannon.binning import BinnedSpectra
 from ..cannon.preparation import envelope
 from ..cannon.settings import PAPER_SETTINGS, FitSettings
 from ..exceptions import InputError
-from .screening import SCREEN
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,8 @@ class Method:
 #: small; taking RVS pixels as independent makes them 1.9 times too small. The paper has no bounds,
 #: penalises fits below a density of -7, and warns against labels within one dex of that.
 METHODS = {
-    "default": Method(FitSettings(), 0.25, None, {SCREEN: 1.0, "error_scale": 1.2}),
-    "paper": Method(
-        PAPER_SETTINGS, 1.0, -7.0, {SCREEN: 1.0, "error_scale": 1.9, "max_density_deficit": -1.0}
-    ),
+    "default": Method(FitSettings(), 0.25, None, {"error_scale": 1.2}),
+    "paper": Method(PAPER_SETTINGS, 1.0, -7.0, {"error_scale": 1.9, "max_density_deficit": -1.0}),
 }
 
 

@@ -3,7 +3,7 @@
 import base64
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from ..exceptions import GaiaSpecWarning, InputError, MissingDataWarning
 from ..io import SpectrumBatch, stack_batches, to_batches
-from ..io.ids import id_column, name_key, stored_source_ids, unknown_ids
+from ..io.ids import id_column, index_source_ids, name_key, stored_source_ids, unknown_ids
 from .inputs import column_names, label_columns, plain_values
+from .matching import recognised_ids
+from .training_labels import trainable_values
 
 STANDARD_LABELS = ("teff", "logg", "fe_h", "alpha_fe", "vbroad")
 _LABEL = re.compile(
@@ -43,14 +45,24 @@ class TrainingSet:
     errors: np.ndarray
 
     @classmethod
-    def of(cls, spectra: Any, labels: Any, names: Sequence[str] | None = None) -> "TrainingSet":
-        """Match by source id if both sides have ids, and otherwise by position."""
+    def of(
+        cls,
+        spectra: Any,
+        labels: Any,
+        names: Sequence[str] | None = None,
+        usable: Callable[[str, np.ndarray], np.ndarray] = trainable_values,
+    ) -> "TrainingSet":
+        """Match by source id if both sides have ids, and otherwise by position.
+
+        Labels that ``usable`` turns into NaN are refused.
+        """
         batch = stack_batches(to_batches(spectra))
         chosen = choose_labels(labels, names)
         values, _ = label_columns(labels, chosen)
-        row = match_rows(batch.source_id, table_ids(labels, len(values)))
+        row = match_rows(batch.source_id, table_ids(labels, len(values), batch.source_id))
         found = row >= 0
-        _check_finite(values, row[found], chosen)
+        for name, column in zip(chosen, values.T, strict=True):
+            _check_present(name, column, row[found][np.isnan(usable(name, column[row[found]]))])
         if not found.all():
             message = (
                 f"{np.sum(~found)} of {len(row)} spectra have no labels, and are not trained on"
@@ -110,10 +122,13 @@ def label_errors(table: Any, names: Sequence[str], count: int) -> np.ndarray:
     return np.where((errors > 0) & (errors < np.inf), errors, 0.0)
 
 
-def table_ids(table: Any, count: int) -> np.ma.MaskedArray:
-    """A table's source ids, all masked if it has none."""
-    name = id_column(column_names(table))
-    return unknown_ids(count) if name is None else stored_source_ids(table[name])
+def table_ids(table: Any, count: int, stars: np.ma.MaskedArray) -> np.ma.MaskedArray:
+    """A table's source ids, told by their name or as those of some ``stars``; else all masked."""
+    if name := id_column(column_names(table)):
+        return stored_source_ids(table[name])
+    if (ids := index_source_ids(table)) is None:
+        ids = recognised_ids(table, stars)
+    return unknown_ids(count) if ids is None else ids
 
 
 def match_rows(spectrum_ids: np.ma.MaskedArray, ids: np.ma.MaskedArray) -> np.ndarray:
@@ -163,10 +178,10 @@ def _unpack_ids(provenance: Mapping[str, Any]) -> np.ndarray:
     return np.frombuffer(base64.b64decode(provenance.get("star_ids", "")), "<i8")
 
 
-def _check_finite(values: np.ndarray, rows: np.ndarray, names: Sequence[str]) -> None:
-    for name, column in zip(names, values.T, strict=True):
-        if len(bad := rows[~np.isfinite(column[rows])]):
-            raise InputError(
-                f"the label {name} is NaN, infinite or masked for {len(bad)} of {len(rows)} "
-                f"stars, first in row {bad.min()}; drop those stars, or that label"
-            )
+def _check_present(name: str, column: np.ndarray, bad: np.ndarray) -> None:
+    if len(bad):
+        raise InputError(
+            f"the label {name} is NaN, masked, impossible or a gross outlier for {len(bad)} of the "
+            f"stars, first in row {bad.min()} ({column[bad.min()]:g}); drop those stars, or that "
+            "label"
+        )

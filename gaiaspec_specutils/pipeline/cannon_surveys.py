@@ -11,6 +11,7 @@ from astropy.table import Table
 
 from .. import io
 from ..analysis.columns import describe
+from ..analysis.training_labels import possible_values
 from ..analysis.training_set import STANDARD_LABELS, check_unique, choose_labels, error_column
 from ..exceptions import InputError
 from ..io.ids import name_key
@@ -33,7 +34,6 @@ GAIA_LABELS = {
 }
 GAIA_LABEL_COLUMNS = tuple(name for each in GAIA_LABELS.values() for name in each.values())
 _MARKS = {"sobject_id", "flag_sp", "apogee_id", "aspcapflag"}
-_NO_VALUE = -999.0  # Surveys write this or less where they have none.
 _EPOCH = 2000.0
 
 
@@ -194,22 +194,21 @@ def _extract(
             + ". To do without, name other labels, or set the survey to 'table'" * bool(preset.snr)
         )
 
-    def values(column: str, label: str = "") -> np.ndarray:
+    def values(name: str, column: str, label: str = "") -> np.ndarray:
         unit = describe(label).unit if label in ("teff", "vbroad", "vsini") else None
-        numbers = float_values(table, column, unit)
-        return np.where((numbers > _NO_VALUE) & (numbers < np.inf), numbers, np.nan)
+        return possible_values(name, float_values(table, column, unit))
 
     stars = Table({"row": np.arange(len(table)), "source_id": np.zeros(len(table), np.int64)})
     for label, column in columns.items():
-        stars[label] = values(str(column), label)
+        stars[label] = values(label, str(column), label)
         if error := error_column(table, str(column)):
-            stars[f"{label}_error"] = values(error, label)
+            stars[f"{label}_error"] = values(f"{label}_error", error, label)
     for name, bit in flags.items():
         bits = low_bits(table, own[name])
         stars[name] = bits if bit is None else np.floor(bits / 2**bit) % 2
     for name in (preset.snr, "logg", "ruwe_dr2", *GAIA_CUT_COLUMNS, *GAIA_LABEL_COLUMNS):
         if name in own and name not in stars.colnames:
-            stars[name] = values(own[name])
+            stars[name] = values(name, own[name])
     stars.meta.update(labels=list(columns), flags=flags, survey=preset.title)
     return stars
 
@@ -225,7 +224,9 @@ def _cut(stars: Table, preset: Survey, cuts: Cuts, complete: bool, report: Repor
         wording = f"{name} = 0" if bit is None else f"{name} without bit {bit}"
         stars = keep(stars, stars[name].data == 0, wording, report)
     for label in labels if complete else ():
-        stars = keep(stars, np.isfinite(stars[label].data), f"{label} is not NaN", report)
+        stars = keep(
+            stars, np.isfinite(stars[label].data), f"{label} is not NaN or a placeholder", report
+        )
     for name, median in usual.items() if cuts.clean else ():
         limit = MAX_ERROR_RATIO * median
         stars = keep(stars, ~(stars[name].data > limit), f"{name} <= {limit:.3g}", report)

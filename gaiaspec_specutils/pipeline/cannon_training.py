@@ -13,6 +13,7 @@ from ..analysis.diagnostics import Examination
 from ..analysis.fitter import RVSFitter
 from ..analysis.model import CannonModel
 from ..analysis.training import Training
+from ..analysis.training_labels import trainable_values
 from ..analysis.training_set import TrainingSet
 from ..cannon.coverage import spread_rows
 from .cannon_stars import Stars
@@ -67,6 +68,7 @@ def train_survey_model(
     """
     given = len(stars.table)
     for done in range(MAX_ROUNDS + 1):
+        stars = _without_outliers(stars, report)
         training_set = TrainingSet.of(stars.spectra, stars.table, stars.label_names)
         training = Training(training_set, degree, method)
         model = training.model(scatter_spectra, None, name)
@@ -89,6 +91,14 @@ def train_survey_model(
     }
     core = replace(model.core, thresholds=thresholds, provenance=provenance)
     return SurveyModel(CannonModel(core), stars, training)
+
+
+def _without_outliers(stars: Stars, report: Report) -> Stars:
+    """The stars that can be trained on. Only those that passed the cuts show what stands out."""
+    values = [trainable_values(name, stars.table[name].data) for name in stars.label_names]
+    if (wanted := np.logical_and.reduce(np.isfinite(values))).all():
+        return stars
+    return _without_outliers(stars.keep(wanted, "no label is a gross outlier", report), report)
 
 
 def _suspects(model: CannonModel, stars: Stars, method: str) -> tuple[np.ndarray, np.ndarray]:

@@ -10,8 +10,10 @@ from astropy.table import Table
 
 from ..analysis.columns import describe
 from ..analysis.inputs import column_names, plain_values
+from ..analysis.training_labels import possible_values
 from ..analysis.training_set import label_errors, match_rows, table_ids
 from ..exceptions import InputError
+from ..io import table_source_ids
 from .cannon_surveys import GAIA_LABELS
 
 #: The edges of the bins in signal-to-noise ratio.
@@ -60,14 +62,15 @@ def compare_labels(fits: Table, reference: Any, label_names: Sequence[str] | Non
             f"reference ({', '.join(map(str, present[:12]))})"
         )
     count = len(reference[names[0]])
-    row = match_rows(table_ids(fits, len(fits)), table_ids(reference, count))
+    ids = table_source_ids(fits)
+    row = match_rows(ids, table_ids(reference, count, ids))
     fits, row = fits[row >= 0], row[row >= 0]
     stars = Table({"source_id": fits["source_id"], "snr": plain_values(fits["snr"], "snr")})
     sources: dict[str, dict[str, str]] = {"Cannon": {name: name for name in names}}
     for name, errors in zip(names, label_errors(reference, names, count).T, strict=True):
         for column in (name, f"{name}_error"):
             stars[column] = plain_values(fits[column], name)
-        stars[f"{name}_reference"] = plain_values(reference[name], name)[row]
+        stars[f"{name}_reference"] = possible_values(name, plain_values(reference[name], name))[row]
         stars[f"{name}_reference_error"] = errors[row]
         for source, columns in GAIA_LABELS.items():
             gaia = columns.get(name, "")

@@ -135,7 +135,9 @@ def test_pixels_that_most_stars_lack_are_not_fitted(batch, labels, others):
 
 def test_labels_match_by_id_or_else_by_position(batch, labels, model):
     shuffled = vstack([labels, dwarfs(5, seed=9)])[np.random.default_rng(0).permutation(305)]
-    for same in (shuffled, labels[list(LABELS)], label_array(labels), labels.to_pandas()):
+    indexed = shuffled.to_pandas().set_index("source_id")
+    frames = labels.to_pandas(), indexed, indexed.rename_axis(None)
+    for same in (shuffled, labels[list(LABELS)], label_array(labels), *frames):
         assert train(batch, same).fingerprint == model.fingerprint
 
 
@@ -240,3 +242,42 @@ def test_chunks_bound_the_memory_and_barely_change_the_model(monkeypatch, others
         tracemalloc.stop()
     assert peaks[1] < 1.25 * peaks[0]
     assert typical_shift(chunked, whole, others) < 0.25
+
+
+@pytest.mark.parametrize("names", [LABELS, ("teff", "logg", "m_h", "alpha_m", "vsini")])
+def test_metal_poor_dwarfs_get_no_labels_from_a_model_of_the_disc(batch, labels, names):
+    disc = np.array(labels["fe_h"] > -0.6)
+    model = train(batch[disc], dict(zip(names, label_array(measured(labels))[disc].T, strict=True)))
+    poor = dwarfs(60, seed=6)
+    poor["fe_h"], poor["alpha_fe"] = np.linspace(-2, -1.1, 60), 0.3
+    assert gs.fit_labels(observe(poor, 60), model=model)["reliable"].sum() <= 1
+
+
+def test_labels_that_a_model_lacks_are_screened_too(batch, labels, others):
+    model = train(batch, labels["source_id", "teff", "fe_h"])
+    assert not gs.fit_labels(observe(population(80)[1::2], 60), model=model)["reliable"].any()
+    assert gs.fit_labels(others, model=model)["reliable"].mean() > 0.95
+
+
+def test_labels_on_another_scale_mask_no_ordinary_star(batch, labels, model, others):
+    shifted = changed(labels, teff=labels["teff"] + 900, fe_h=labels["fe_h"] + 0.8)
+    kept = [gs.fit_labels(others, model=m)["reliable"] for m in (train(batch, shifted), model)]
+    assert kept[0].tolist() == kept[1].tolist()
+
+
+@pytest.mark.parametrize("count", [60, 300])
+def test_a_model_that_learned_nothing_is_refused(batch, labels, count):
+    with pytest.raises(gs.InputError, match=r"learned nothing.* order of the spectra"):
+        train(batch[:count], label_array(labels)[:count][::-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("fe_h", -9.99), ("fe_h", -9999), ("teff", 0), ("teff", 99999), ("alpha_fe", -5)],
+)
+@pytest.mark.parametrize("rows", [slice(3, 4), slice(3, 90)])
+def test_placeholders_are_refused_as_gaps_are(batch, labels, name, value, rows):
+    spoiled = labels.copy()
+    spoiled[name][rows] = value
+    with pytest.raises(gs.InputError, match=rf"{name} is NaN.* row 3 \({value}\)"):
+        train(batch, spoiled)

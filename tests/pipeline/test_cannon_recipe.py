@@ -141,3 +141,13 @@ def test_figures_show_the_stars_and_their_scores(compared):
     )
     with pytest.raises(gs.InputError, match="no logg from GSP-Spec"):
         plot_one_to_one(compared, "logg", "GSP-Spec", ax=figure.axes[0])
+
+
+def test_placeholders_and_gross_outliers_are_cut():
+    truth, lines = dwarfs(120), []
+    table = truth.copy()
+    table["fe_h"][0], table["teff"][1], table["teff"][2] = -9.99, 0, 99999
+    stars = load_stars(table, observe(truth), cuts=NO_CUTS, report=lines.append)
+    trained = train_survey_model(stars, remove_binaries=False, report=lines.append)
+    assert trained.stars.table["source_id"].tolist() == truth["source_id"][3:].tolist()
+    assert sum(line.endswith("removes 1") for line in lines) == 3
