@@ -175,7 +175,7 @@ def _shapes(compressed: np.ndarray) -> np.ndarray:
 
 def _leading_components(weights: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Matrices that take weights of the basis to the few that matter most, and back."""
-    lengths = np.linalg.qr(basis.T, mode="r").T
+    lengths = np.linalg.qr(basis.T).R.T
     spread = (weights - weights.mean(axis=0)) @ lengths
     typical = weights / np.maximum(np.linalg.norm(spread, axis=1, keepdims=True), 1e-9)
     leading = np.linalg.svd(typical @ lengths, full_matrices=False)[2][:LABEL_DIRECTIONS]
