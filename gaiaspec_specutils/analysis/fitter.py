@@ -23,7 +23,10 @@ from .screening import screened
 from .verdicts import MASKING, any_of
 
 #: Pixels fitted at once by one thread, which bounds the working memory.
-CHUNK_PIXELS = 6_100_000
+CHUNK_PIXELS = 1_300_000
+#: Labels alone need far less memory. Large chunks then spend little time in the interpreter, where
+#: threads wait for each other.
+LABELS_ONLY_PIXELS = 12_100_000
 
 T = TypeVar("T")
 
@@ -92,7 +95,7 @@ class RVSFitter:
                 findings |= diagnostic(chunk)
             return chunk.labels, findings, BestFit.of(chunk)
 
-        parts = self.map(summarise, spectrum)
+        parts = self.map(summarise, spectrum, CHUNK_PIXELS if diagnostics else LABELS_ONLY_PIXELS)
         labels = Labels.join([part[0] for part in parts])
         findings = Findings.join([part[1] for part in parts])
         best_fits = [part[2] for part in parts]
@@ -106,9 +109,11 @@ class RVSFitter:
         meta = {"medium": self.medium, "profile": self.resolving_power or "RVS"}
         return FitResult(self.model, labels, findings, best_fits, spectrum, meta)
 
-    def map(self, function: Callable[[ChunkFit], T], spectrum: Any) -> list[T]:
+    def map(
+        self, function: Callable[[ChunkFit], T], spectrum: Any, pixels: int = CHUNK_PIXELS
+    ) -> list[T]:
         """Fit the stars a chunk at a time, and return what a function makes of each chunk."""
-        chunks = list(self._chunks(spectrum))
+        chunks = list(self._chunks(spectrum, pixels))
         if not chunks:
             raise InputError("there are no spectra to fit")
 
@@ -119,13 +124,15 @@ class RVSFitter:
         with linear_algebra().limit(limits=1):
             return list(ordered_map(work, chunks, threads))
 
-    def _chunks(self, spectrum: Any) -> Iterator[tuple[GridFitter, SpectrumBatch]]:
+    def _chunks(self, spectrum: Any, pixels: int) -> Iterator[tuple[GridFitter, SpectrumBatch]]:
         for batch in to_batches(spectrum):
             if self.medium == "air":
                 batch = replace(batch, wavelength=vacuum_wavelength(batch.wavelength))
             wavelength = np.asarray(batch.wavelength, dtype=float)
             grid = _grid(self.model, wavelength.tobytes(), self.resolving_power)
-            chunks = min(len(batch), -(-batch.flux.size // CHUNK_PIXELS)) or 1
+            # An even number of equal chunks, whatever the threads, so that results do not vary.
+            pairs = -(-batch.flux.size // (2 * pixels))
+            chunks = min(len(batch), 2 * pairs) if 2 * batch.flux.size > pixels else 1
             for start, stop in pairwise(np.arange(chunks + 1) * len(batch) // chunks):
                 yield grid, batch[start:stop]
 
