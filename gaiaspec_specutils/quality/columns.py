@@ -11,6 +11,7 @@ from astropy.table import Table
 from astropy.utils.masked import get_data_and_mask
 
 from ..exceptions import InputError
+from .units import LOGG, MAX_LOGG, convert
 
 Columns = dict[str, np.ndarray]
 
@@ -54,13 +55,17 @@ VIZIER_NAMES = {
 PAPER_COLUMNS = tuple(VIZIER_NAMES)[:27]
 
 #: Surveys use these spellings too. They count as Gaia's only in a table from VizieR.
-_SHARED_SPELLINGS = ("_gspphot", "pm")
+SHARED_NAMES = {name for name in VIZIER_NAMES if "_gspphot" in name or name.startswith("pm")}
+#: What VizieR lists beside GSP-Phot's Teff, which has bounds and no e_Teff.
+_GSPPHOT_COMPANIONS = {"A0"}.union(
+    *(VIZIER_NAMES[name] for name in VIZIER_NAMES if name.endswith(("_lower", "_upper")))
+)
 
 # Prefix of a name: its unit, and the range outside which a value is a placeholder such as -999.
-_KINDS: dict[str, tuple[u.UnitBase | None, float, float]] = {
+_KINDS: dict[str, tuple[Any, float, float]] = {
     "source_id": (None, 2**40, 12 * 2**59),
     "teff": (u.K, 1000, 60000),
-    "logg": (None, -2, 8),
+    "logg": (LOGG, -2, MAX_LOGG),
     "mh": (None, -6, 2),
     "parallax_error": (u.mas, 0, 90),
     "parallax": (u.mas, -90, 900),
@@ -88,8 +93,12 @@ def corrected_excess(excess: np.ndarray, bp_rp: np.ndarray) -> np.ndarray:
     return excess - np.where(x >= 4, 1.057572 + 0.140537 * x, trend)
 
 
-def _galactic(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    return np.degrees(erfa.icrs2g(np.radians(ra), np.radians(dec)))
+def _longitude(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+    return np.degrees(erfa.icrs2g(np.radians(ra), np.radians(dec))[0])
+
+
+def _latitude(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+    return np.degrees(erfa.icrs2g(np.radians(ra), np.radians(dec))[1])
 
 
 def _latitude_of_id(ids: np.ndarray) -> np.ndarray:
@@ -102,15 +111,24 @@ def _latitude_of_id(ids: np.ndarray) -> np.ndarray:
     polar = np.sign(above_equator) * (1 - ring_size**2 / (3 * side**2))
     sine = np.where(ring_size < side, polar, 2 * above_equator / (3 * side))
     ra = 45 * (2 * (face % 4) + (face // 4 != 1) + (x - y) / ring_size)
-    return np.where(np.isnan(ids), np.nan, _galactic(ra, np.degrees(np.arcsin(sine)))[1])
+    return np.where(np.isnan(ids), np.nan, _latitude(ra, np.degrees(np.arcsin(sine))))
 
 
-#: Ways to work a column out, best first, as (inputs, function).
+def _checked_latitude(ids: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The table's own, more precise, latitude where the id bears it out, and else the id's."""
+    rough = _latitude_of_id(ids)
+    return np.where(np.abs(own - rough) < 0.5, own, rough)
+
+
+#: Ways to work a column out, best first, as (inputs, function). Columns named l and b often hold
+#: something else, so the table's own come last.
 _DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Callable[..., np.ndarray]]]] = {
-    "l": [(("ra", "dec"), lambda ra, dec: _galactic(ra, dec)[0])],
+    "l": [(("ra", "dec"), _longitude), (("own_l",), np.asarray)],
     "b": [
-        (("ra", "dec"), lambda ra, dec: _galactic(ra, dec)[1]),
+        (("ra", "dec"), _latitude),
+        (("source_id", "own_b"), _checked_latitude),
         (("source_id",), _latitude_of_id),
+        (("own_b",), np.asarray),
     ],
     "pm": [(("pmra", "pmdec"), np.hypot)],
     "bp_rp": [
@@ -148,11 +166,11 @@ def find_columns(table: Any) -> dict[str, str]:
     if not {"L", "B"} <= exact.keys():  # alone, these are a luminosity and a magnitude
         folded = {key: own for key, own in folded.items() if own.strip() not in ("L", "B")}
     from_vizier = "teff_gspphot" not in folded and not {"Gmag", "Plx"}.isdisjoint(exact)
+    from_survey = "e_teff" in folded and _GSPPHOT_COMPANIONS.isdisjoint(exact)
     found = {}
     for name, spellings in VIZIER_NAMES.items():
-        shared = any(part in name for part in _SHARED_SPELLINGS)
         matches = [folded[name]] if name in folded else []
-        if from_vizier or not shared:
+        if name not in SHARED_NAMES or (from_vizier and not (from_survey and "gspphot" in name)):
             matches += [exact[spelling] for spelling in spellings if spelling in exact]
         if matches:
             found[name] = matches[0]
@@ -178,8 +196,11 @@ def check_release(table: Any) -> None:
             raise InputError(f"this is a Gaia {release[1]} table, and the flag is for DR3")
 
 
-def float_values(table: Any, name: str, unit: u.UnitBase | None = None) -> np.ndarray:
-    """A column as a new float64 array, in ``unit`` if it has a unit, with NaN in its gaps."""
+def float_values(table: Any, name: str, unit: Any = None, logarithms: bool = False) -> np.ndarray:
+    """A column as a new float64 array, in ``unit`` if it has a unit, with NaN in its gaps.
+
+    A logarithmic unit is converted with ``logarithms``, and otherwise refused.
+    """
     column = table[name]
     if column.ndim != 1:
         raise InputError(f"column {name!r} must hold one value a row, not shape {column.shape}")
@@ -194,21 +215,29 @@ def float_values(table: Any, name: str, unit: u.UnitBase | None = None) -> np.nd
         values = np.char.strip(values.astype(str))
         blank = np.isin(np.char.lower(values), ("", "null", "none", "--"))
         values = np.where(blank if mask is None else blank | mask, "nan", values)
-    own_unit = getattr(column, "unit", None) if isinstance(table, Table) else None
     try:
         values = values.astype(np.float64)
-        if unit and isinstance(own_unit, u.UnitBase) and _is_informative(own_unit, unit):
-            values *= own_unit.to(unit)
     except ValueError as error:
-        expected = f"numbers in {unit}" if unit else "numbers"
-        raise InputError(f"column {name!r} must hold {expected}: {error}") from error
+        row = next(row for row, cell in enumerate(values) if not _is_number(cell))
+        raise InputError(
+            f"column {name!r} must hold numbers, not {str(values[row])!r} in row {row + 1}"
+        ) from error
     if mask is not None:
         values[mask] = np.nan
-    return values
+    if unit is None or not isinstance(table, Table):
+        return values
+    try:
+        return convert(values, getattr(column, "unit", None), unit, logarithms)
+    except ValueError as error:
+        raise InputError(f"column {name!r} must hold numbers in {unit}: {error}") from error
 
 
-def _is_informative(own: u.UnitBase, wanted: u.UnitBase) -> bool:
-    return not isinstance(own, u.UnrecognizedUnit) and own not in (wanted, u.one)
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
@@ -225,15 +254,17 @@ def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
     -------
     dict
         The quantities that the table holds or that follow from it: ``l``, ``b``, ``pm``, the
-        colours and ``c_star``. With no position, ``b`` follows from an integer source id. Others
-        are left out. Gaps, and placeholders such as -999, are NaN.
+        colours and ``c_star``. ``l`` and ``b`` come from the position, else ``b`` from an integer
+        source id, and only else from the table. Others are left out. Gaps, and placeholders such
+        as -999, are NaN.
     """
     found = find_columns(table)
+    found |= {f"own_{name}": found.pop(name) for name in ("l", "b") if name in found}
     read: Columns = {}
 
     def resolve(name: str, path: tuple[str, ...]) -> np.ndarray | None:
         if name in found and name not in read:
-            read[name] = _read(table, found[name], name)
+            read[name] = _read(table, found[name], name.removeprefix("own_"))
         values = read.get(name)
         for inputs, function in _DERIVATIONS.get(name, ()):
             gaps: Any = slice(None) if values is None else np.flatnonzero(np.isnan(values))
@@ -253,6 +284,6 @@ def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
 
 def _read(table: Any, own_name: str, name: str) -> np.ndarray:
     unit, low, high = next(kind for prefix, kind in _KINDS.items() if name.startswith(prefix))
-    values = float_values(table, own_name, unit)
+    values = float_values(table, own_name, unit, logarithms=True)
     values[(values < low) | (values > high)] = np.nan
     return values

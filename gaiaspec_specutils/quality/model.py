@@ -15,7 +15,7 @@ from astropy.table import Table
 from .. import io
 from ..exceptions import InputError
 from .classifiers import Classifiers
-from .columns import VIZIER_NAMES, Columns, check_release, gaia_columns
+from .columns import VIZIER_NAMES, Columns, check_release, column_names, gaia_columns
 from .error_model import ErrorModel
 from .explain import explain
 from .prediction import Prediction
@@ -27,6 +27,10 @@ BUNDLED_PATH = Path(__file__).parents[1] / "data" / "teff_quality.json"
 MAX_FILE_BYTES = 2**29
 
 PathLike = str | os.PathLike[str]
+_SURVEY_TEFF = (
+    ". The table's Teff looks like a survey's. If it is GSP-Phot's, rename it to teff_gspphot, "
+    "and any logg and [Fe/H] to logg_gspphot and mh_gspphot"
+)
 _ESTIMATORS: dict[str, Any] = {kind.kind: kind for kind in (ErrorModel, Classifiers)}
 
 
@@ -140,9 +144,11 @@ class TeffQualityModel:
         columns = gaia_columns(table, self.estimator.columns)
         missing = [_spell(name) for name in self.estimator.required if name not in columns]
         if missing:
+            unused = "teff_gspphot" not in columns and "Teff" in column_names(table)
             raise InputError(
                 f"the temperature flag needs columns that the table lacks: {', '.join(missing)}. "
                 "With Gaia DR3 source ids, fetch_missing=True or --fetch-missing downloads them"
+                + (_SURVEY_TEFF if unused else "")
             )
         return columns
 

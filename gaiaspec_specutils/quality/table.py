@@ -8,12 +8,18 @@ import numpy as np
 from astropy.table import Column, MaskedColumn, Table
 
 from .. import io
+from ..exceptions import InputError
 from ..io.containers import as_text, holds_strings
+from ..io.ids import id_column, index_source_ids
 from ..version import __version__
-from .columns import Columns, check_release, column_names, find_columns, gaia_columns
+from .columns import SHARED_NAMES, Columns, check_release, column_names, find_columns, gaia_columns
 from .domain import shown_bad
 from .model import PathLike, TeffQualityModel, as_model
 from .prediction import Prediction, nested
+
+_OUTPUT_NAME = re.compile(r"teff_(quality|prob_\d+|corrected|corrected_error|in_domain)")
+#: Inputs that are worked out from other columns of the archive.
+_FETCHED_AS = {"c_star": ("phot_bp_rp_excess_factor",), "l": ("ra", "dec"), "b": ("ra", "dec")}
 
 
 def add_teff_quality(
@@ -31,24 +37,39 @@ def add_teff_quality(
         By default, the bundled model.
     fetch_missing : bool
         Download the input columns that the table lacks, by source id, and add them too.
+        The archive's GSP-Phot results are then used in place of ``Teff`` and its like.
 
     Returns
     -------
     same type as ``table``
         A copy, with ``teff_quality`` (2: within 125 K, 1: within 250 K, 0: neither, masked:
         cannot be judged), ``teff_prob_125``, ``teff_prob_250``, ``teff_corrected``,
-        ``teff_corrected_error`` and ``teff_in_domain``. Those of an earlier call are replaced.
+        ``teff_corrected_error`` and ``teff_in_domain``. Those of an earlier call are replaced;
+        a table that was never flagged must not use these names.
     """
     model = as_model(model)
+    stale = _earlier_outputs(table)
     fetched = _fetch_missing(table, model) if fetch_missing else []
     if fetched:
         table = _with_columns(table, fetched, {})
-    stale = [name for name in column_names(table) if re.fullmatch(r"teff_prob_\d+", name)]
     label = model.label.encode("ascii", "replace").decode()
     meta = {"GAIASPEC": __version__, "TEFFMOD": label}  # as FITS keywords
     inputs = model.inputs(table)
     columns = flag_columns(model, model.estimator.predict(inputs), inputs)
     return _with_columns(table, columns, meta, stale)
+
+
+def _earlier_outputs(table: Any) -> list[str]:
+    """The columns that an earlier call added. The user's own under such names are refused."""
+    names = [name for name in column_names(table) if _OUTPUT_NAME.fullmatch(name)]
+    meta = table.meta if isinstance(table, Table) else table.attrs
+    flagged = "TEFFMOD" in meta or {"teff_quality", "teff_in_domain"} <= set(names)  # CSV: no meta
+    if names and not flagged:
+        raise InputError(
+            f"the flag would overwrite the table's own {', '.join(names)}: rename or remove "
+            + ("it" if len(names) == 1 else "them")
+        )
+    return names
 
 
 def flag_columns(model: TeffQualityModel, prediction: Prediction, inputs: Columns) -> list[Column]:
@@ -116,11 +137,13 @@ def _fetch_missing(table: Any, model: TeffQualityModel) -> list[Column]:
     found = find_columns(table).keys()
     if "b" not in found and not found >= {"ra", "dec"}:  # an id gives only a rough latitude
         have.discard("b")
-    if "teff_gspphot" not in found:  # then "logg" and its like are not GSP-Phot's
-        have -= {name for name in have if "gspphot" in name}
-    missing = [name for name in model.estimator.columns if name not in have]
-    missing = ["phot_bp_rp_excess_factor" if name == "c_star" else name for name in missing]
-    missing = [name for name in missing if name not in column_names(table)]
+    named = {name.strip().lower() for name in column_names(table)}
+    has_ids = id_column(column_names(table)) or index_source_ids(table) is not None
+    if has_ids and "teff_gspphot" not in named:
+        have -= SHARED_NAMES - named  # "Teff", "logg" and their like may be a survey's
+    lacking = [name for name in model.estimator.columns if name not in have]
+    sources = dict.fromkeys(each for name in lacking for each in _FETCHED_AS.get(name, (name,)))
+    missing = [name for name in sources if name not in named]
     if not missing:
         return []
     from .. import archive
@@ -158,8 +181,18 @@ class TeffQualityMixin:
         return add_teff_quality(self, model=model, fetch_missing=fetch_missing)
 
     def explain_teff_quality(self, *, model: TeffQualityModel | PathLike | None = None) -> Table:
-        """Why each row gets its flag. See `~gaiaspec_specutils.TeffQualityModel.explain`."""
-        return as_model(model).explain(self)
+        """Why each row gets its flag. See `~gaiaspec_specutils.TeffQualityModel.explain`.
+
+        ``model`` must be the one that flagged the table, if its ``meta`` names one.
+        """
+        model = as_model(model)
+        used = str(getattr(self, "meta", {}).get("TEFFMOD", model.label))
+        if not used.endswith(model.label.split()[-1]):  # the fingerprint
+            raise InputError(
+                f"this table was flagged by the model {used!r}, not {model.label!r}: "
+                "pass that one as model=, or flag the table again"
+            )
+        return model.explain(self)
 
 
 class GaiaTable(TeffQualityMixin, Table):

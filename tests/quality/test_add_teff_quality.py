@@ -134,6 +134,7 @@ def test_rows_that_cannot_be_judged_are_masked(change, reason):
 def test_a_reddened_giant_taken_for_a_hot_star_is_never_accepted():
     generator, size = np.random.default_rng(0), 3000
     table = solved_members()[np.zeros(size, int)]
+    table.remove_columns(["source_id", "ra", "dec"])
     ranges = {"bp_rp": (2, 4.5), "b": (-15, 15), "azero_gspphot": (5, 10), "parallax": (0.05, 1.5)}
     ranges |= {
         "teff_gspphot": (6000, 35000),
