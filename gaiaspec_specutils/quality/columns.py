@@ -1,7 +1,7 @@
 """Gaia's columns, out of a table with the archive's names or VizieR's."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import astropy.units as u
@@ -122,7 +122,7 @@ def _checked_latitude(ids: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 #: Ways to work a column out, best first, as (inputs, function). Columns named l and b often hold
 #: something else, so the table's own come last.
-_DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Callable[..., np.ndarray]]]] = {
+_DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Any]]] = {
     "l": [(("ra", "dec"), _longitude), (("own_l",), np.asarray)],
     "b": [
         (("ra", "dec"), _latitude),
