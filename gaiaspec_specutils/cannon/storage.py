@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from dataclasses import asdict
+from io import BytesIO
 from typing import IO, Any
 
 import numpy as np
@@ -81,9 +82,13 @@ def load(file: IO[bytes], name: str) -> SpectralModel:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"{name}: unpacks to more than the limit of {MAX_BYTES:,} bytes")
-        file.seek(0)
-        with np.load(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
+            # Reading each member whole checks its checksum before NumPy parses it.
+            arrays = {
+                member.removesuffix(".npy"): np.load(
+                    BytesIO(archive.read(member)), allow_pickle=False
+                )
+                for member in archive.namelist()
+            }
         header = json.loads(arrays.pop("header").item())
         if header["format"] != FORMAT:
             raise ValueError(f"its format is {header['format']!r}")
@@ -100,6 +105,7 @@ def load(file: IO[bytes], name: str) -> SpectralModel:
         zlib.error,
         EOFError,
         LookupError,
+        MemoryError,
         OSError,
         RuntimeError,
         TypeError,
