@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from astropy.table import Table
+from star_samples import label_array, numbers, rebuilt
 
 import gaiaspec_specutils as gs
-from star_samples import label_array, numbers, rebuilt
 
 
 @pytest.fixture(scope="module")
