@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
@@ -66,16 +67,23 @@ class Templates:
         """
         nodes = np.rint(velocity / VELOCITY_STEP) * VELOCITY_STEP
         offset = (velocity - nodes).astype(np.float32)
-        for node in np.unique(nodes):
-            group = np.flatnonzero(nodes == node)
-            basis, slope = self.table(float(node))
-            size = max(1, BLOCK_VALUES // basis.shape[1])
-            for start in range(0, len(group), size):
-                stars = group[start : start + size]
-                factors = np.ascontiguousarray(weights[stars].transpose(1, 0, 2))
-                rows = np.empty((len(factors) + 1, len(stars), basis.shape[1]), np.float32)
-                flat = rows[:-1].reshape(-1, basis.shape[1])
-                np.matmul(factors.reshape(-1, len(basis)), basis, out=flat)
-                np.matmul(factors[0], slope, out=rows[-1])
-                rows[0] += offset[stars, None] * rows[-1]
-                yield stars, rows[0], rows[1:]
+        if not len(nodes):
+            return
+        order = np.argsort(nodes, kind="stable")
+        bins = self.table(float(nodes[0])).shape[2]
+        size = max(1, BLOCK_VALUES // bins)
+        for start in range(0, len(order), size):
+            stars = order[start : start + size]
+            factors = np.ascontiguousarray(weights[stars].transpose(1, 0, 2))
+            rows = np.empty((len(factors) + 1, len(stars), bins), np.float32)
+            first = 0
+            for node, members in groupby(nodes[stars].tolist()):
+                group = slice(first, first := first + len(list(members)))
+                basis, slope = self.table(node)
+                if group == slice(0, len(stars)):  # One product is quicker than one for each row.
+                    np.matmul(factors.reshape(-1, len(basis)), basis, rows[:-1].reshape(-1, bins))
+                else:
+                    np.matmul(factors[:, group], basis, rows[:-1, group])
+                np.matmul(factors[0, group], slope, rows[-1, group])
+            rows[0] += offset[stars, None] * rows[-1]
+            yield stars, rows[0], rows[1:]
