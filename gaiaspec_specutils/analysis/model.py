@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import resources
 from os import PathLike
 from pathlib import Path
@@ -158,7 +158,7 @@ class CannonModel:
         if wavelength is not None:
             grid = np.sort(u.Quantity(wavelength).to_value(u.nm, u.spectral()))
         velocity = optional_column(labels, "velocity", len(values))
-        basis = self.core.observed_basis(checked_resolving_power(resolving_power))
+        basis = _observed_basis(self, checked_resolving_power(resolving_power))
         flux = model_flux(self.core, basis, self._inside(values), velocity, grid)
         error = np.broadcast_to(0.0, flux.shape)
         return SpectrumBatch(grid, flux, error, row_ids(labels, len(values))), single
@@ -201,6 +201,11 @@ def model_flux(
         for row in np.flatnonzero(velocity[rows]):
             flux[start + row] = sampled(weights[row] @ basis, velocity[start + row])
     return flux
+
+
+@lru_cache(maxsize=2)
+def _observed_basis(model: CannonModel, resolving_power: float | None) -> np.ndarray:
+    return model.core.observed_basis(resolving_power)
 
 
 @cache

@@ -23,6 +23,8 @@ from .source import Source
 FORMAT_VERSION = 1
 _KEY = b"gaiaspec_spectra"
 _GROUP_STARS = 250
+#: Arrow decodes larger batches at half the speed.
+_READ_STARS = 500
 
 
 def write_compact(batches: Iterable[SpectrumBatch], path: Path) -> None:
@@ -65,7 +67,7 @@ def iter_compact(
     stars: int,
     groups: Sequence[int] | None = None,
 ) -> Iterator[SpectrumBatch]:
-    """The stars of a compact file, or of some of its row groups. The arrays are read-only."""
+    """A file's stars, or those of some row groups, in read-only batches of up to ``stars``."""
     if header["version"] > FORMAT_VERSION:
         raise InputError(
             f"it is in version {header['version']} of the compact format, and this release "
@@ -75,7 +77,9 @@ def iter_compact(
     check_product(wavelength, product)
     unit = u.Unit(header["unit"])
     with open_parquet(source, buffer_size=0) as file:
-        for batch in file.iter_batches(stars, row_groups=groups, use_threads=False):
+        for batch in file.iter_batches(
+            min(stars, _READ_STARS), row_groups=groups, use_threads=False
+        ):
             flux, error = (
                 to_numpy(batch[name])[0].reshape(len(batch), wavelength.size)
                 for name in ("flux", "flux_error")

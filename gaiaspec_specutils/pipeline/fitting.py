@@ -15,6 +15,7 @@ from ..analysis.photometry import Photometry
 from ..exceptions import InputError
 from ..io import SpectrumBatch, stack_batches, to_arrow
 from ..io.compact import compact_header, iter_compact
+from ..io.grids import join_runs
 from ..io.paths import PathLike
 from ..io.source import Source, named_errors
 from .inputs import Failure, File, find_spectra
@@ -121,7 +122,8 @@ class FitJob:
         with named_errors(item.path):
             if (header := compact_header(source)) is None:
                 raise InputError("it changed during the run")
-            yield from iter_compact(source, header, "rvs", self.chunk_size, unit.groups)
+            batches = iter_compact(source, header, "rvs", self.chunk_size, unit.groups)
+            yield from join_runs(batches, self.chunk_size)
 
     def process(self, chunk: SpectrumBatch, name: Any) -> Table:
         diagnostics = () if self.labels_only else DIAGNOSTICS
