@@ -10,7 +10,7 @@ from pathlib import Path
 import astropy.units as u
 import numpy as np
 from astropy.table import MaskedColumn, Table
-from harness import Case
+from harness import Case, on_two_threads
 from specutils import Spectrum
 
 from gaiaspec_specutils import io as gio
@@ -96,6 +96,10 @@ def spectrum_cases(scratch: Path) -> Iterator[Case]:
         few = min(stars, 50)
         ours, peer = partial(gio.read_spectra, [star] * stars), partial(read_each, [star] * few)
         yield Case("read_spectra, CSV files", stars, ours, "Table.read loop", peer, few)
+    threaded = partial(on_two_threads, ours)
+    yield Case(
+        "read_spectra, CSV files, two threads", stars, threaded, "Table.read loop", peer, few
+    )
     for suffix, file_format in (("csv", "ascii.csv"), ("fits", "fits")):
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:

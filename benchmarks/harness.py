@@ -25,6 +25,12 @@ class Case:
     peer_items: int | None = None
 
 
+def on_two_threads(call: Callable[[], object]) -> object:
+    """Lift the limit of `best_time` for a call that takes its threads from NumPy's."""
+    with threadpool_limits(2):
+        return call()
+
+
 def best_time(call: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
     """The shortest of as many calls as fit in the budget, with one thread in every native pool."""
     times: list[float] = []

@@ -12,6 +12,7 @@ from pathlib import Path
 from harness import Case, best_time
 
 TOPICS = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*.py"))
+TOPICS.sort(key=lambda topic: topic != "fit")
 
 
 def measure(case: Case, clock: Callable[[], float]) -> list[str]:
