@@ -179,7 +179,10 @@ def test_broad_calcium_emission_does_not_bias_the_labels(width):
 
 def test_coarser_pixels_do_not_hide_a_low_signal_to_noise_ratio():
     noisy = gs.simulate_rvs(DWARF, snr=19, seed=1)
-    coarse = manipulate.FluxConservingResampler()(noisy, np.arange(847, 869, 0.03) * u.nm)
-    table = gs.fit_labels(coarse)
+    axis, flux, error = (
+        values[:2400].reshape(-1, 3).mean(axis=1)
+        for values in (noisy.spectral_axis.quantity, noisy.data, noisy.uncertainty.array)
+    )
+    table = gs.fit_labels(rebuilt(None, axis=axis, flux=flux, error=error / np.sqrt(3)))
     assert table["snr"][0] > 25
     assert table["flags"][0] == "low_snr"
