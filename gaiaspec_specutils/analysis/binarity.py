@@ -8,6 +8,7 @@ import numpy as np
 from ..cannon import main_sequence
 from ..cannon.binary import BROADENING_LABELS, MAX_OFFSET, MIN_LOGG, PairModel
 from ..cannon.binary_search import PairSearch
+from ..cannon.estimates import standard_errors
 from ..cannon.solver import ROUNDING, stiffened, sweep
 from .chunk import ChunkFit
 from .columns import KM_S, Description, Findings, describe
@@ -30,7 +31,7 @@ _DERIVED = {
 def single_labels(chunk: ChunkFit) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The single-star labels and their errors from noise, by name: unmasked, before any prior."""
     scaling, found = chunk.grid.model.scaling, chunk.found
-    sigma = np.sqrt(np.einsum("nii->ni", found.covariance_stat)[:, :-1])
+    sigma = standard_errors(found.covariance_stat)[:, :-1]
     values, errors = scaling.labels(found.coordinates).T, scaling.errors(found.coordinates, sigma).T
     return dict(zip(scaling.names, zip(values, errors, strict=True), strict=True))
 
@@ -52,7 +53,7 @@ def worth_testing(chunk: ChunkFit) -> np.ndarray:
     logg, error = labels["logg"]
     suspect = [logg + 2 * error >= MIN_LOGG, labels["teff"][0] > WARM_GIANT, any_of(flags, MASKING)]
     suspect += [labels[name][0] > BROAD_GIANT for name in BROADENING_LABELS if name in labels]
-    suspect.append(found.chi2 > found.dof + 4 * np.sqrt(2 * found.dof))
+    suspect.append(found.chi2 > found.chi2_ceiling)
     # One star beyond the search would pass for the companion of nothing.
     reach = chunk.grid.settings.max_velocity
     beyond = (np.abs(found.velocity) > reach - 1) & (reach > 0)
@@ -167,7 +168,7 @@ class Pairs:
     def parameters(self) -> dict[str, np.ndarray]:
         """The columns that `blank_parameters` describes."""
         model, covariance = self.model, self._covariance()
-        sigma = np.sqrt(np.einsum("nii->ni", covariance))[:, model.places]
+        sigma = standard_errors(covariance)[:, model.places]
         errors = model.model.scaling.errors(self.stars[..., :-1], sigma[..., :-1])
         errors = np.concatenate([errors, sigma[..., -1:]], axis=2).transpose(2, 0, 1)
         values: dict[str, np.ndarray] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from ..cannon.estimates import Estimates
 from ..cannon.fit import GridFitter, Observations
 from ..cannon.rows import Rows
 from ..io import SpectrumBatch
+from ..threads import linear_algebra
 from .columns import Findings
 from .hot_stars import may_be_too_hot
+from .model import CannonModel
 from .verdicts import fit_flags, total_covariance
 
 
@@ -46,6 +49,17 @@ class ChunkFit:
 
 #: Measures something more about each star of a chunk.
 Diagnostic = Callable[[ChunkFit], Findings]
+
+
+def grid_for(model: CannonModel, batch: SpectrumBatch, resolving_power: float | None) -> GridFitter:
+    """The model prepared for a batch's wavelengths. The last few are kept."""
+    return _grid(model, np.asarray(batch.wavelength, dtype=float).tobytes(), resolving_power)
+
+
+@lru_cache(maxsize=6)
+def _grid(model: CannonModel, wavelength: bytes, resolving_power: float | None) -> GridFitter:
+    with linear_algebra().limit(limits=1):
+        return GridFitter(model.core, np.frombuffer(wavelength), resolving_power)
 
 
 def fit_chunk(grid: GridFitter, batch: SpectrumBatch) -> ChunkFit:

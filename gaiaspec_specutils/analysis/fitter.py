@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
 from os import PathLike
 from typing import Any, TypeVar
@@ -13,7 +12,7 @@ from ..cannon.fit import GridFitter
 from ..exceptions import InputError
 from ..io import SpectrumBatch, to_batches
 from ..threads import default_threads, linear_algebra, ordered_map
-from .chunk import ChunkFit, Diagnostic, Labels, fit_chunk
+from .chunk import ChunkFit, Diagnostic, Labels, fit_chunk, grid_for
 from .columns import Findings
 from .inputs import checked_resolving_power
 from .medium import vacuum_wavelength
@@ -128,16 +127,9 @@ class RVSFitter:
         for batch in to_batches(spectrum):
             if self.medium == "air":
                 batch = replace(batch, wavelength=vacuum_wavelength(batch.wavelength))
-            wavelength = np.asarray(batch.wavelength, dtype=float)
-            grid = _grid(self.model, wavelength.tobytes(), self.resolving_power)
+            grid = grid_for(self.model, batch, self.resolving_power)
             # An even number of equal chunks, whatever the threads, so that results do not vary.
             pairs = -(-batch.flux.size // (2 * pixels))
             chunks = min(len(batch), 2 * pairs) if 2 * batch.flux.size > pixels else 1
             for start, stop in pairwise(np.arange(chunks + 1) * len(batch) // chunks):
                 yield grid, batch[start:stop]
-
-
-@lru_cache(maxsize=4)
-def _grid(model: CannonModel, wavelength: bytes, resolving_power: float | None) -> GridFitter:
-    with linear_algebra().limit(limits=1):
-        return GridFitter(model.core, np.frombuffer(wavelength), resolving_power)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..cannon.estimates import standard_errors
 from ..cannon.rows import Rows
 
 #: Measurements are linearised anew this many times.
@@ -103,7 +104,7 @@ def _confine(state: Update, lower: np.ndarray, upper: np.ndarray) -> None:
         return
     part, lower, upper = state[rows], lower[rows], upper[rows]
     axes = np.eye(part.mean.shape[1])
-    sigma = np.sqrt(np.einsum("nii->ni", part.covariance))
+    sigma = standard_errors(part.covariance)
     for _ in axes:
         back = np.clip(part.mean, lower, upper) - part.mean
         worst = axes[np.argmax(np.abs(back) / sigma, axis=1)]

@@ -6,7 +6,7 @@ fit leaves out.
 
 import numpy as np
 
-from ..cannon.estimates import Estimates
+from ..cannon.estimates import Estimates, standard_errors
 from ..cannon.fit import GridFitter, Observations
 
 #: For a model that reaches such stars, to store among its thresholds. A star is not understood if
@@ -27,7 +27,7 @@ def may_be_too_hot(grid: GridFitter, seen: Observations, found: Estimates) -> np
     limits, scaling = grid.model.thresholds, grid.model.scaling
     if not HOT_STAR_LIMITS.keys() <= limits.keys():
         return np.zeros(len(found), bool)
-    margin = _ERRORS * np.sqrt(np.einsum("nii->ni", found.covariance)[:, :-1])
+    margin = _ERRORS * standard_errors(found.covariance)[:, :-1]
     poorest = scaling.labels(found.coordinates - margin)[:, scaling.names.index("fe_h")]
     hottest = scaling.labels(found.coordinates + margin)[:, scaling.names.index("teff")]
     suspect = poorest < limits["no_metals"]

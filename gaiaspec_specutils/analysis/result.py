@@ -9,6 +9,7 @@ from astropy import units as u
 from astropy.table import QTable
 from specutils import Spectrum, SpectrumList
 
+from ..cannon.estimates import standard_errors
 from ..cannon.fit import GridFitter
 from ..io import SpectrumBatch, to_spectrum
 from ..version import __version__
@@ -142,11 +143,11 @@ class FitResult:
         return np.where(self._masked, np.nan, values.T).T
 
     def _errors(self, covariance: np.ndarray) -> np.ndarray:
-        sigma = np.sqrt(np.einsum("nii->ni", covariance))
+        sigma = standard_errors(covariance)
         return self.model.core.scaling.errors(self._hidden(self._labels.coordinates), sigma)
 
     def _in_label_units(self, covariance: np.ndarray) -> np.ndarray:
-        slope = self._errors(covariance) / np.sqrt(np.einsum("nii->ni", covariance))
+        slope = self._errors(covariance) / standard_errors(covariance)
         return covariance * slope[:, :, None] * slope[:, None, :]
 
 

@@ -7,16 +7,15 @@ it found the training stars. That holds whatever the model's own labels and thei
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from ..cannon.binary import BROADENING_LABELS
 from ..cannon.coverage import spread_rows
-from ..cannon.fit import GridFitter
+from ..cannon.estimates import standard_errors
 from ..io import SpectrumBatch
 from ..io.ids import name_key
-from .chunk import ChunkFit, fit_chunk
+from .chunk import ChunkFit, fit_chunk, grid_for
 from .columns import Findings
 from .model import CannonModel
 from .verdicts import MASKING, any_of
@@ -79,18 +78,12 @@ def screened(chunk: ChunkFit, resolving_power: float | None = None) -> ChunkFit:
 
 
 def _second_opinion(batch: SpectrumBatch, resolving_power: float | None) -> ChunkFit:
-    wavelength = np.asarray(batch.wavelength, dtype=float).tobytes()
-    return fit_chunk(_bundled_grid(wavelength, resolving_power), batch)
+    return fit_chunk(grid_for(CannonModel.read(), batch, resolving_power), batch)
 
 
 def _labels(fit: ChunkFit) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The values and errors of the labels that are screened, masked or not."""
     scaling, coordinates = fit.grid.model.scaling, fit.labels.coordinates
-    errors = scaling.errors(coordinates, np.sqrt(np.einsum("nii->ni", fit.labels.covariance)))
+    errors = scaling.errors(coordinates, standard_errors(fit.labels.covariance))
     columns = zip(scaling.names, scaling.labels(coordinates).T, errors.T, strict=True)
     return {name: (label, error) for name, label, error in columns if name in _ROOM}
-
-
-@lru_cache(maxsize=2)
-def _bundled_grid(wavelength: bytes, resolving_power: float | None) -> GridFitter:
-    return GridFitter(CannonModel.read().core, np.frombuffer(wavelength), resolving_power)

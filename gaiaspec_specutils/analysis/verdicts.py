@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..cannon.estimates import Estimates
+from ..cannon.estimates import Estimates, standard_errors
 from ..cannon.model import SpectralModel
 
 #: Flags that mask the labels, and flags that keep them. Either kind clears ``reliable``.
@@ -73,7 +73,7 @@ def any_of(flags: dict[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
 def total_covariance(model: SpectralModel, found: Estimates) -> np.ndarray:
     """The coordinates' covariance: the fit's, scaled up by any excess chi-square, and the floor."""
     covariance = found.covariance[:, :-1, :-1]
-    sigma = np.sqrt(np.einsum("nii->ni", covariance))
+    sigma = standard_errors(covariance)
     floor = model.blend(model.floor, np.nan_to_num(found.coordinates))
     correlation = covariance / (sigma[:, :, None] * sigma[:, None, :])
     correlation = ALIGNED_SHARE * correlation + (1 - ALIGNED_SHARE) * np.eye(sigma.shape[1])

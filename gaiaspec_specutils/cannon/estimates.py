@@ -68,6 +68,16 @@ class Estimates(Rows):
         )
 
     @property
+    def chi2_ceiling(self) -> np.ndarray:
+        """The most chi-square that noise explains: four standard deviations above its mean."""
+        return self.dof + 4 * np.sqrt(2 * self.dof)
+
+    @property
     def parameters(self) -> np.ndarray:
         """The parameters in the order of a single star's `Problem`."""
         return np.column_stack([self.continuum, self.coordinates, self.velocity])
+
+
+def standard_errors(covariance: np.ndarray) -> np.ndarray:
+    """The square roots of the diagonals of a stack of covariances."""
+    return np.sqrt(np.einsum("nii->ni", covariance))

@@ -188,7 +188,7 @@ class GridFitter:
         """Search for the velocity of stars that do not fit at rest, and fit them again there."""
         found = attempt.found
         strayed = np.abs(found.velocity) > MAX_SHIFT
-        misfit = found.chi2 + found.pressure > found.dof + 4 * np.sqrt(2 * found.dof)
+        misfit = found.chi2 + found.pressure > found.chi2_ceiling
         rows = np.flatnonzero(strayed | misfit | (binned.snr < BLIND_SNR) | self._measure_noise)
         if not len(rows):
             return

@@ -14,6 +14,7 @@ from astropy.table import Table
 
 from .. import io
 from ..exceptions import InputError
+from ..io.paths import PathLike
 from .classifiers import Classifiers
 from .columns import VIZIER_NAMES, Columns, check_release, column_names, gaia_columns
 from .error_model import ErrorModel
@@ -26,7 +27,6 @@ THRESHOLDS = (125, 250)
 BUNDLED_PATH = Path(__file__).parents[1] / "data" / "teff_quality.json"
 MAX_FILE_BYTES = 2**29
 
-PathLike = str | os.PathLike[str]
 _SURVEY_TEFF = (
     ". The table's Teff looks like a survey's. If it is GSP-Phot's, rename it to teff_gspphot, "
     "and any logg and [Fe/H] to logg_gspphot and mh_gspphot"
