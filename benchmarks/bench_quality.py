@@ -12,11 +12,11 @@ from astropy.table import Table
 from harness import Case
 
 from gaiaspec_specutils import TeffQualityModel, add_teff_quality, read_table
+from gaiaspec_specutils.catalog.gaia import gaia_columns
 from gaiaspec_specutils.cli.main import main
-from gaiaspec_specutils.quality.classifiers import paper_matrix
-from gaiaspec_specutils.quality.columns import gaia_columns
-from gaiaspec_specutils.quality.features import TIERS
-from gaiaspec_specutils.quality.model import BUNDLED_PATH
+from gaiaspec_specutils.teff.classifiers import paper_matrix
+from gaiaspec_specutils.teff.features import TIERS
+from gaiaspec_specutils.teff.model import BUNDLED_PATH
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "simulated_cluster.csv"
 PEER = "Booster.predict, both published models"

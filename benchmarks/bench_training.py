@@ -13,7 +13,7 @@ from samples import random_labels
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cli.main import main
 from gaiaspec_specutils.io import write_spectra
-from gaiaspec_specutils.pipeline.cannon_validation import compare_labels, score_labels
+from gaiaspec_specutils.training.validation import compare_labels, score_labels
 
 
 def _command(*words: object) -> None:

@@ -13,9 +13,9 @@ from samples import random_labels
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.io import stack_batches, to_spectrum
-from gaiaspec_specutils.pipeline.cannon_stars import Stars, load_stars
-from gaiaspec_specutils.pipeline.cannon_surveys import NO_CUTS
-from gaiaspec_specutils.pipeline.cannon_training import train_survey_model
+from gaiaspec_specutils.training.recipe import train_survey_model
+from gaiaspec_specutils.training.stars import Stars, load_stars
+from gaiaspec_specutils.training.surveys import NO_CUTS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from star_samples import label_array, numbers

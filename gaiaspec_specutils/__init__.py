@@ -11,14 +11,14 @@ from . import io
 from .version import __version__
 
 _EXPORTS = {
-    "analysis.cross_validation": ["cross_validate"],
-    "analysis.fitter": ["RVSFitter"],
-    "analysis.functions": ["calcium_activity", "characterize", "fit_binary", "fit_labels"],
-    "analysis.model": ["CannonModel"],
-    "analysis.photometry": ["Photometry"],
-    "analysis.refinement": ["refine_model"],
-    "analysis.result": ["FitResult"],
-    "analysis.simulate": ["simulate_rvs"],
+    "training.cross_validation": ["cross_validate"],
+    "rvs.fitter": ["RVSFitter"],
+    "rvs.functions": ["calcium_activity", "characterize", "fit_binary", "fit_labels"],
+    "rvs.model": ["CannonModel"],
+    "constraints.photometry": ["Photometry"],
+    "training.refinement": ["refine_model"],
+    "rvs.result": ["FitResult"],
+    "rvs.simulate": ["simulate_rvs"],
     "archive": ["conf", "fetch_rvs", "fetch_sources", "fetch_xp"],
     "exceptions": [
         "ArchiveError",
@@ -29,10 +29,12 @@ _EXPORTS = {
         "MissingExtraError",
     ],
     "io": ["GaiaSpectrum", "read_spectra", "read_table", "write_table"],
-    "quality": ["GaiaTable", "TeffQualityMixin", "TeffQualityModel", "add_teff_quality"],
+    "constraints.properties": ["add_stellar_properties"],
+    "xp": ["XPModel", "fit_xp"],
+    "teff": ["GaiaTable", "TeffQualityMixin", "TeffQualityModel", "add_teff_quality"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBPACKAGES = ("archive", "pipeline", "plotting", "quality")
+_SUBPACKAGES = ("archive", "pipeline", "plotting")
 
 __all__ = ["__version__", "io"]
 __all__ += sorted(_HOME)

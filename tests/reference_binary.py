@@ -11,10 +11,10 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.binarity import Pairs, worth_testing
-from gaiaspec_specutils.cannon import main_sequence
-from gaiaspec_specutils.cannon.binary import MAX_OFFSET
-from gaiaspec_specutils.cannon.problem import WALL
+from gaiaspec_specutils.cannon.fit.problem import WALL
+from gaiaspec_specutils.rvs.binaries.binarity import Pairs, worth_testing
+from gaiaspec_specutils.rvs.binaries.pair import MAX_OFFSET
+from gaiaspec_specutils.stellar import main_sequence
 
 
 def starts(pairs, star, rng, random):

@@ -7,8 +7,8 @@ from astropy.table import Table
 from star_samples import LABELS
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.simulate import add_noise
-from gaiaspec_specutils.cannon import main_sequence
+from gaiaspec_specutils.rvs.simulate import add_noise
+from gaiaspec_specutils.stellar import main_sequence
 
 #: About what GALAH DR3's labels miss by, for bright dwarfs.
 GALAH_ERRORS = dict(zip(LABELS, (75.0, 0.08, 0.055, 0.03, 1.5), strict=True))

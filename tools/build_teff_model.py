@@ -9,11 +9,17 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table, vstack
 
+from gaiaspec_specutils.catalog.gaia import gaia_columns
 from gaiaspec_specutils.io import read_table
-from gaiaspec_specutils.pipeline.teff_references import load_references
-from gaiaspec_specutils.pipeline.teff_students import distil
-from gaiaspec_specutils.pipeline.teff_training import DUST_ALLOWANCE, train_teff_model
-from gaiaspec_specutils.pipeline.teff_validation import (
+from gaiaspec_specutils.teff import TeffQualityModel, add_teff_quality
+from gaiaspec_specutils.teff.domain import MAX_PARALLAX_FRACTION
+from gaiaspec_specutils.teff.features import TIERS, compute_features
+from gaiaspec_specutils.teff.forest import Forest
+from gaiaspec_specutils.teff.model import BUNDLED_PATH
+from gaiaspec_specutils.teff.training.recipe import DUST_ALLOWANCE, train_teff_model
+from gaiaspec_specutils.teff.training.references import load_references
+from gaiaspec_specutils.teff.training.students import distil
+from gaiaspec_specutils.teff.training.validation import (
     CrossValidation,
     Verdicts,
     apply_model,
@@ -21,12 +27,6 @@ from gaiaspec_specutils.pipeline.teff_validation import (
     score_table,
     standard_samples,
 )
-from gaiaspec_specutils.quality import TeffQualityModel, add_teff_quality
-from gaiaspec_specutils.quality.columns import gaia_columns
-from gaiaspec_specutils.quality.domain import MAX_PARALLAX_FRACTION
-from gaiaspec_specutils.quality.features import TIERS, compute_features
-from gaiaspec_specutils.quality.forest import Forest
-from gaiaspec_specutils.quality.model import BUNDLED_PATH
 
 DOCS = Path(__file__).parents[1] / "docs"
 COMPLETE = "all 27 columns"

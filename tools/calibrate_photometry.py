@@ -1,7 +1,7 @@
 """Fit the colour relation, score the photometric constraints, and write the manual's tables.
 
 Usage: ``python -m tools.calibrate_photometry DATA [--grid WORK/grid.npz]``. The fitted numbers
-that it prints belong in ``gaiaspec_specutils/analysis/photometry_relations.py``.
+that it prints belong in ``gaiaspec_specutils/constraints/photometry_relations.py``.
 """
 
 import argparse
@@ -16,12 +16,12 @@ from scipy.optimize import least_squares
 from scipy.stats import median_abs_deviation
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis import photometry_relations as relations
-from gaiaspec_specutils.analysis.chunk import Labels
-from gaiaspec_specutils.analysis.inputs import label_columns
-from gaiaspec_specutils.analysis.photometry import ZERO_POINT, matched_stars
-from gaiaspec_specutils.analysis.priors import constrain
+from gaiaspec_specutils.catalog.columns import label_columns
+from gaiaspec_specutils.constraints import photometry_relations as relations
+from gaiaspec_specutils.constraints.photometry import ZERO_POINT, matched_stars
+from gaiaspec_specutils.constraints.priors import constrain
 from gaiaspec_specutils.io import SpectrumBatch, to_batches
+from gaiaspec_specutils.rvs.chunk import Labels
 
 from .spectral_model.grid import LABELS, Grid
 from .spectral_model.solar import corrected

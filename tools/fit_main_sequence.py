@@ -1,4 +1,4 @@
-"""Print the coefficients of ``gaiaspec_specutils/cannon/main_sequence.py``.
+"""Print the coefficients of ``gaiaspec_specutils/stellar/main_sequence.py``.
 
 Usage: ``python tools/fit_main_sequence.py DATA``, where ``DATA/tables/PecautMamajek_table.csv``
 is the dwarf sequence of Pecaut & Mamajek (2013).
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import Chebyshev
 
-from gaiaspec_specutils.cannon.main_sequence import FITTED_RANGE
+from gaiaspec_specutils.stellar.main_sequence import FITTED_RANGE
 
 SOLAR_TEFF, SOLAR_LOGG = 5772.0, 4.438
 DEGREES = {"_MAGNITUDE": 9, "_LOG_MASS": 7, "_LOGG": 3}

@@ -10,8 +10,8 @@ import numpy as np
 from astropy.table import Table
 from scipy.interpolate import make_interp_spline
 
-from gaiaspec_specutils.quality.columns import corrected_excess
-from gaiaspec_specutils.quality.features import dwarf_sequence
+from gaiaspec_specutils.catalog.gaia import corrected_excess
+from gaiaspec_specutils.teff.features import dwarf_sequence
 
 OUTPUT = Path(__file__).parents[1] / "examples" / "simulated_cluster.csv"
 MEMBERS, GIANTS, BACKGROUND, UNSOLVED = 400, 12, 10, 15

@@ -12,11 +12,11 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.simulate import add_noise
-from gaiaspec_specutils.cannon import main_sequence
 from gaiaspec_specutils.cannon.settings import CALCIUM_LINES
 from gaiaspec_specutils.io import SpectrumBatch, write_spectra
 from gaiaspec_specutils.plotting import plot_summary
+from gaiaspec_specutils.rvs.simulate import add_noise
+from gaiaspec_specutils.stellar import main_sequence
 
 ROOT = Path(__file__).parents[1]
 SNR = 150

@@ -1,1 +1,1 @@
-"""Spectra in, tables of labels and diagnostics out."""
+"""Import paths that the manual shows. The code is in ``training/``."""

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from astropy.table import Row, Table
 
+from ..catalog.ids import id_column
 from ..exceptions import InputError
 from ..io import as_source_ids, iter_table, read_ids, table_source_ids
-from ..io.ids import id_column
 from .batching import name_some, warn_missing
 from .cds import resolve_names
 from .config import Release

@@ -92,8 +92,8 @@ def report(line: str) -> None:
 
 def load(options: argparse.Namespace, *, training: bool, **changes: Any) -> Any:
     """The stars, after the paper's cuts if they are for ``training``."""
-    from ..pipeline.cannon_stars import load_stars
-    from ..pipeline.cannon_surveys import NO_CUTS, Cuts
+    from ..training.stars import load_stars
+    from ..training.surveys import NO_CUTS, Cuts
 
     given = {name: getattr(options, name) for name in ("min_snr", "min_logg", "binaries")}
     cuts = Cuts() if training and not options.no_cuts else NO_CUTS
@@ -105,7 +105,7 @@ def load(options: argparse.Namespace, *, training: bool, **changes: Any) -> Any:
 def train(options: argparse.Namespace, name: str) -> Any:
     """Load the stars, and run the whole recipe."""
     from ..io import read_spectra
-    from ..pipeline.cannon_training import train_survey_model
+    from ..training.recipe import train_survey_model
 
     bright = read_spectra(options.scatter_spectra) if options.scatter_spectra else None
     return train_survey_model(

@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     """Fit the inputs, and write or print the result."""
     if not options.inputs and options.ids is None:
         options.usage_error("give at least one INPUT, or --ids")
-    from ..pipeline.fitting import fit_files
+    from ..batch.fitting import fit_files
 
     with progress_bar("stars") as progress:
         report = fit_files(

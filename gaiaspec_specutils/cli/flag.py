@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Flag the tables, and write or print the result."""
-    from ..pipeline.flagging import flag_files
+    from ..batch.flagging import flag_files
 
     with progress_bar("rows") as progress:
         report = flag_files(
@@ -53,8 +53,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _print(table: Any) -> None:
-    from ..io.ids import id_column
-    from ..quality.columns import find_columns
+    from ..catalog.gaia import find_columns
+    from ..catalog.ids import id_column
 
     key, teff = id_column(table.colnames), find_columns(table).get("teff_gspphot")
     columns = {key: cells(table, key)} if key else {"row": [str(n + 1) for n in range(len(table))]}

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def add_spectra_arguments(parser: argparse.ArgumentParser) -> None:
-    """``inputs`` and ``ids``, for `~gaiaspec_specutils.pipeline.inputs.find_spectra`."""
+    """``inputs`` and ``ids``, for `~gaiaspec_specutils.batch.inputs.find_spectra`."""
     parser.add_argument(
         "inputs",
         nargs="*",

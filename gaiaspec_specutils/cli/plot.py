@@ -10,8 +10,8 @@ from .options import add_fit_arguments, add_spectra_arguments, fit_options
 from .progress import progress_bar
 
 if TYPE_CHECKING:
+    from ..batch.inputs import Failure, Input
     from ..io import SpectrumBatch
-    from ..pipeline.inputs import Failure, Input
     from ..plotting.pages import Page
 
     #: Some of an input's spectra, and which product they are.
@@ -39,9 +39,9 @@ def run(options: argparse.Namespace) -> int:
     """Draw every star that can be read, and name the inputs that cannot."""
     if not options.inputs and options.ids is None:
         options.usage_error("give at least one INPUT, or --ids")
-    from ..analysis.fitter import RVSFitter
-    from ..pipeline.inputs import Stars, find_spectra
+    from ..batch.inputs import Stars, find_spectra
     from ..plotting.pages import Destination, check_page_count
+    from ..rvs.fitter import RVSFitter
 
     destination = Destination.at(options.output, options.overwrite)
     settings = fit_options(options)
@@ -79,8 +79,8 @@ def _read(found: "list[Input]", failures: "list[Failure]") -> "list[_Part]":
 
 def _batches(item: "Input") -> "Iterator[tuple[str, SpectrumBatch]]":
     """An input's RVS spectra or, if it has none, its XP spectra."""
+    from ..batch.inputs import File
     from ..io import NotSpectrumError, iter_spectra
-    from ..pipeline.inputs import File
 
     try:
         yield from (("rvs", batch) for batch in item.spectra(_CHUNK_STARS))
@@ -96,7 +96,7 @@ def _batches(item: "Input") -> "Iterator[tuple[str, SpectrumBatch]]":
 def _pages(
     parts: "list[_Part]", settings: dict[str, Any], failures: "list[Failure]"
 ) -> "list[Page]":
-    from ..pipeline.inputs import File
+    from ..batch.inputs import File
     from ..plotting.pages import Page
     from ..plotting.star import fit_stars
 

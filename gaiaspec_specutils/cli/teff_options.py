@@ -34,7 +34,7 @@ def add_catalogue_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_stars(options: argparse.Namespace) -> Any:
     """The reference stars, with each cut's count printed to standard error."""
-    from ..pipeline.teff_references import load_references
+    from ..teff.training.references import load_references
 
     return load_references(
         options.catalogues,

@@ -40,10 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Train and write the model. The paper's recipe also prints its scores on the test part."""
     from ..io import check_output
-    from ..pipeline import teff_validation as validation
-    from ..pipeline.teff_paper import train_paper_model
-    from ..pipeline.teff_training import train_teff_model
-    from ..quality.model import as_thresholds
+    from ..teff.model import as_thresholds
+    from ..teff.training import validation
+    from ..teff.training.paper import train_paper_model
+    from ..teff.training.recipe import train_teff_model
 
     paper = {
         name: vars(options)[name] for name in _PAPER_OPTIONS if vars(options)[name] is not None

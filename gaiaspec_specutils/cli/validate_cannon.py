@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Score the model, and write or print the table."""
     from .. import io
-    from ..pipeline.cannon_validation import compare_labels, score_labels
+    from ..training.validation import compare_labels, score_labels
 
     _check_outputs(options)
     if options.cross_validate:
@@ -64,9 +64,9 @@ def _check_outputs(options: argparse.Namespace) -> None:
 
 
 def _fit_unseen(options: argparse.Namespace) -> tuple[Any, Any]:
-    from ..analysis.functions import fit_labels
-    from ..analysis.model import as_model
-    from ..analysis.training_set import trained_on
+    from ..rvs.functions import fit_labels
+    from ..rvs.model import as_model
+    from ..training.training_set import trained_on
 
     shared.refuse_recipe(options, "needs --cross-validate")
     model = as_model(options.model)

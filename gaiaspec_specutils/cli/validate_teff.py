@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Score the model, and write or print the table."""
     from .. import io
-    from ..pipeline import teff_validation as validation
-    from ..quality.model import as_model
+    from ..teff.model import as_model
+    from ..teff.training import validation
 
     if options.output:
         io.output_format(options.output)
@@ -72,7 +72,7 @@ def _write_figure(stars: Any, verdicts: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
     from ..plotting.teff import plot_teff_validation
-    from ..quality.table import flag_columns
+    from ..teff.table import flag_columns
 
     for column in flag_columns(verdicts.model, verdicts.prediction, verdicts.model.inputs(stars)):
         stars[column.name] = column

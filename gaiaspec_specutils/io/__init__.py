@@ -1,11 +1,11 @@
 """Files to and from spectra and tables."""
 
+from ..catalog.ids import as_source_ids, table_source_ids
 from . import registry  # noqa: F401 (registers the formats)
 from .arrow import from_arrow, to_arrow
 from .batch import SpectrumBatch
 from .convert import to_batches
 from .grids import stack_batches
-from .ids import as_source_ids, table_source_ids
 from .layouts import NotSpectrumError
 from .paths import atomic_path, check_output, expand_paths, output_format
 from .spectra import iter_spectra, parse_spectra, read_spectra, write_spectra

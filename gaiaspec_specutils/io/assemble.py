@@ -7,12 +7,12 @@ from itertools import chain, pairwise
 import astropy.units as u
 import numpy as np
 
+from ..catalog.ids import stored_source_ids, unknown_ids
 from ..exceptions import InputError
 from . import limits
 from .arrow import parse_unit
 from .batch import SpectrumBatch
 from .grids import describe_grid
-from .ids import stored_source_ids, unknown_ids
 from .layouts import (
     BANDS,
     XP_UNIT,

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..catalog.ids import as_source_ids
 from ..exceptions import InputError
 from .arrow import to_numpy
 from .batch import SpectrumBatch
 from .containers import open_parquet
 from .grids import join_runs, same_grid
-from .ids import as_source_ids
 from .layouts import check_product, in_nanometres
 from .source import Source
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..catalog.ids import as_source_ids
 from ..exceptions import import_extra
 from .batch import SpectrumBatch
-from .ids import as_source_ids
 from .layouts import XP_UNIT
 from .source import Source, quiet_astropy
 

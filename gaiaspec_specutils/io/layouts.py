@@ -8,11 +8,11 @@ from functools import lru_cache
 import astropy.units as u
 import numpy as np
 
+from ..catalog.ids import id_column, list_names, name_key
 from ..exceptions import InputError
 from . import limits
 from .arrow import parse_unit
 from .grids import describe_grid
-from .ids import id_column, list_names, name_key
 
 XP_UNIT = u.W / u.m**2 / u.nm
 

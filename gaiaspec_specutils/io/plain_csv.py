@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from ..catalog.ids import stored_source_ids, unknown_ids
 from ..exceptions import InputError
 from ..threads import default_threads, ordered_map
 from .batch import SpectrumBatch
-from .ids import stored_source_ids, unknown_ids
 from .layouts import find_roles, implied_grid
 from .source import Source
 

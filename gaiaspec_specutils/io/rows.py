@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..catalog.ids import as_source_ids, name_key, stored_source_ids
 from ..exceptions import InputError
 from .arrow import from_arrow, to_numpy
 from .cells import from_arrow_column, from_numpy_column
 from .containers import iter_extensions, iter_votable, open_parquet, read_json
 from .dialect import Dialect, read_dialect
-from .ids import as_source_ids, name_key, stored_source_ids
 from .layouts import NotSpectrumError, Rows, find_roles, not_a_spectrum
 from .source import Source, quiet_astropy
 from .text import BLOCK_BYTES, is_unterminated, parse_block, read_blocks

@@ -8,9 +8,9 @@ import numpy as np
 from astropy.nddata import StdDevUncertainty
 from specutils import Spectrum
 
+from ..catalog.ids import as_source_ids, unknown_ids
 from ..exceptions import InputError
 from .batch import SpectrumBatch
-from .ids import as_source_ids, unknown_ids
 
 #: Marks a ``meta`` as a GaiaSpectrum's. On a plain Spectrum, it shows the ids to be second-hand.
 _TRACKED = "source_id_tracked"

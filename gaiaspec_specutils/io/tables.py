@@ -6,9 +6,9 @@ from itertools import islice
 import numpy as np
 from astropy.table import Table, vstack
 
+from ..catalog.ids import id_column, stored_source_ids, table_source_ids
 from ..exceptions import InputError
 from .containers import fits_to_table, iter_extensions, iter_parquet, iter_votable, read_json
-from .ids import id_column, stored_source_ids, table_source_ids
 from .paths import PathLike
 from .source import Source, named_errors
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..analysis.diagnostic_limits import PERCENTILES, typical_ranges
-from ..analysis.inputs import column_names, plain_values
+from ..catalog.columns import column_names, plain_values
 from ..exceptions import InputError
+from ..rvs.diagnostics.limits import PERCENTILES, typical_ranges
 from . import style
 from .population import flagged
 from .star import StarFit, one_star

@@ -6,11 +6,11 @@ import numpy as np
 from astropy import units as u
 from matplotlib.axes import Axes
 
-from ..analysis.columns import describe
-from ..analysis.functions import ModelLike
-from ..analysis.inputs import label_columns
-from ..analysis.model import CannonModel, as_model
+from ..catalog.columns import label_columns
+from ..catalog.results import describe
 from ..exceptions import InputError
+from ..rvs.functions import ModelLike
+from ..rvs.model import CannonModel, as_model
 from . import style
 from .style import Panels
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..analysis.inputs import column_names, plain_values
-from ..analysis.verdicts import DOUBTING, MASKING
+from ..catalog.columns import column_names, plain_values
 from ..exceptions import InputError
+from ..rvs.verdicts import DOUBTING, MASKING
 from . import style
 
 #: Up to this many stars have error bars, and above that many they are counted in cells.

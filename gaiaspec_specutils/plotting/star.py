@@ -8,18 +8,18 @@ import numpy as np
 from astropy import units as u
 from astropy.table import Row
 
-from ..analysis.chunk import ChunkFit
-from ..analysis.columns import Findings
-from ..analysis.diagnostics import Examination
-from ..analysis.fitter import RVSFitter
-from ..analysis.functions import ModelLike
-from ..analysis.inputs import plain_values
-from ..analysis.model import CannonModel
-from ..analysis.result import BestFit
-from ..analysis.verdicts import MASKING
-from ..cannon.profile import LIGHT_SPEED
+from ..cannon.model.profile import LIGHT_SPEED
+from ..catalog.columns import plain_values
+from ..catalog.results import Findings
 from ..exceptions import InputError
 from ..io import SpectrumBatch, to_batches
+from ..rvs.chunk import ChunkFit
+from ..rvs.diagnostics.combined import Examination
+from ..rvs.fitter import RVSFitter
+from ..rvs.functions import ModelLike
+from ..rvs.model import CannonModel
+from ..rvs.result import BestFit
+from ..rvs.verdicts import MASKING
 
 #: The data are drawn to this many nm beyond the fitted band.
 _MARGIN = 0.2

@@ -8,7 +8,7 @@ import numpy as np
 from astropy import units as u
 from matplotlib.axes import Axes
 
-from ..analysis.columns import describe
+from ..catalog.results import describe
 from ..exceptions import InputError
 from ..rounding import plus_minus
 

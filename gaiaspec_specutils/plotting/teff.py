@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
+from ..catalog.gaia import column_names, float_values, gaia_columns
 from ..exceptions import InputError
-from ..quality.columns import column_names, float_values, gaia_columns
 
 _LABELS = {
     "phot_g_mean_mag": "$G$ (mag)",

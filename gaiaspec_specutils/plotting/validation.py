@@ -21,7 +21,7 @@ def plot_one_to_one(
     Parameters
     ----------
     stars : `~astropy.table.Table`
-        From `~gaiaspec_specutils.pipeline.cannon_validation.compare_labels`.
+        From `~gaiaspec_specutils.pipeline.compare_labels`.
     label : str
     source : {"Cannon", "GSP-Phot", "GSP-Spec"}
     ax : `~matplotlib.axes.Axes`, optional

@@ -14,7 +14,7 @@ from star_samples import DWARF, GIANT, numbers, population, rebuilt
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import plotting
-from gaiaspec_specutils.analysis.medium import vacuum_wavelength
+from gaiaspec_specutils.rvs.medium import vacuum_wavelength
 
 OF_A_STAR = [
     plotting.plot_spectrum,

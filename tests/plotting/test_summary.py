@@ -10,7 +10,7 @@ from star_samples import rebuilt
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import plotting
-from gaiaspec_specutils.analysis.diagnostics import Examination
+from gaiaspec_specutils.rvs.diagnostics.combined import Examination
 
 
 def page(kind, **options):

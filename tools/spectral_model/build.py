@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.hot_stars import HOT_STAR_LIMITS
-from gaiaspec_specutils.cannon.model import Domain, SpectralModel
+from gaiaspec_specutils.cannon.model.core import Domain, SpectralModel
+from gaiaspec_specutils.rvs.hot_stars import HOT_STAR_LIMITS
 
 from .diagnostics import diagnostic_thresholds
 from .domain import build_domain

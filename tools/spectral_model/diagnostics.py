@@ -13,10 +13,10 @@ import numpy as np
 from astropy.table import QTable, Table
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.diagnostic_calibration import calibrate_diagnostics
-from gaiaspec_specutils.analysis.diagnostic_limits import DEFAULT_LIMITS, limits
-from gaiaspec_specutils.analysis.inputs import plain_values
-from gaiaspec_specutils.analysis.mismatch import imperfect, observed
+from gaiaspec_specutils.catalog.columns import plain_values
+from gaiaspec_specutils.rvs.diagnostics.limits import DEFAULT_LIMITS, limits
+from gaiaspec_specutils.training.mismatch import imperfect, observed
+from gaiaspec_specutils.training.thresholds import calibrate_diagnostics
 
 from .pairs import companion_teff, dwarfs, imperfect_pairs
 from .real_stars import read_stars

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from gaiaspec_specutils.cannon.density import Density
-from gaiaspec_specutils.cannon.model import Domain
+from gaiaspec_specutils.cannon.model.core import Domain
+from gaiaspec_specutils.cannon.model.density import Density
 
 from ..synthesis.domain import LOWER, UPPER, alpha_trend, in_domain
 from .emulator import MAX_VBROAD, SCALING

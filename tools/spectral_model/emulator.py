@@ -5,11 +5,11 @@ from itertools import pairwise, product
 import numpy as np
 from scipy import fft, linalg
 
-from gaiaspec_specutils.cannon.polynomial import polynomial
-from gaiaspec_specutils.cannon.profile import Profile, frequencies
-from gaiaspec_specutils.cannon.regimes import Regimes
-from gaiaspec_specutils.cannon.scaling import Scaling
-from gaiaspec_specutils.cannon.surface import Surface
+from gaiaspec_specutils.cannon.model.polynomial import polynomial
+from gaiaspec_specutils.cannon.model.profile import Profile, frequencies
+from gaiaspec_specutils.cannon.model.regimes import Regimes
+from gaiaspec_specutils.cannon.model.scaling import Scaling
+from gaiaspec_specutils.cannon.model.surface import Surface
 
 from .grid import LABELS, Grid
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.chunk import ChunkFit
-from gaiaspec_specutils.cannon.model import SpectralModel
+from gaiaspec_specutils.cannon.model.core import SpectralModel
+from gaiaspec_specutils.rvs.chunk import ChunkFit
 
 from .emulator import SCALING, SUN
 from .real_stars import RealStar

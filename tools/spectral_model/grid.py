@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import j1, spherical_jn
 
-from gaiaspec_specutils.analysis.medium import vacuum_wavelength
-from gaiaspec_specutils.cannon.profile import convolve, frequencies
+from gaiaspec_specutils.cannon.model.profile import convolve, frequencies
+from gaiaspec_specutils.rvs.medium import vacuum_wavelength
 
 LABELS = ("teff", "logg", "fe_h", "alpha_fe", "vbroad")
 LIMB_DARKENING = 0.5

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import least_squares, minimize
 
-from gaiaspec_specutils.analysis.chunk import ChunkFit
-from gaiaspec_specutils.cannon.model import SpectralModel
-from gaiaspec_specutils.cannon.profile import Profile
+from gaiaspec_specutils.cannon.model.core import SpectralModel
+from gaiaspec_specutils.cannon.model.profile import Profile
 from gaiaspec_specutils.cannon.settings import CALCIUM_LINES
+from gaiaspec_specutils.rvs.chunk import ChunkFit
 
 from .emulator import SCALING, SUN
 from .real_stars import RealStar, fit_stars

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from gaiaspec_specutils.cannon.model import SpectralModel
-from gaiaspec_specutils.cannon.profile import LIGHT_SPEED, convolve, frequencies
+from gaiaspec_specutils.cannon.model.core import SpectralModel
+from gaiaspec_specutils.cannon.model.profile import LIGHT_SPEED, convolve, frequencies
 
 from .grid import Grid
 from .instrument import STARTING_PROFILE, near_calcium

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.mismatch import imperfect
-from gaiaspec_specutils.cannon import main_sequence
 from gaiaspec_specutils.io import SpectrumBatch
+from gaiaspec_specutils.stellar import main_sequence
+from gaiaspec_specutils.training.mismatch import imperfect
 
 from ..synthesis.domain import alpha_trend
 

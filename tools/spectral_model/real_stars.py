@@ -7,10 +7,10 @@ import numpy as np
 from astropy.table import Table
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.chunk import ChunkFit
-from gaiaspec_specutils.cannon.model import SpectralModel
-from gaiaspec_specutils.cannon.profile import RVS_RESOLVING_POWER
+from gaiaspec_specutils.cannon.model.core import SpectralModel
+from gaiaspec_specutils.cannon.model.profile import RVS_RESOLVING_POWER
 from gaiaspec_specutils.io import SpectrumBatch, to_batches
+from gaiaspec_specutils.rvs.chunk import ChunkFit
 
 #: The kinds of star in ``rvs/labels.csv`` that set the profile and the model error: the single
 #: stars within the model's range that have no labels. Those with labels are kept as tests.

@@ -7,9 +7,9 @@ import numpy as np
 from astropy.table import QTable, vstack
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.inputs import plain_values
-from gaiaspec_specutils.cannon.model import SpectralModel
-from gaiaspec_specutils.cannon.noise import draw_noise
+from gaiaspec_specutils.cannon.model.core import SpectralModel
+from gaiaspec_specutils.cannon.model.noise import draw_noise
+from gaiaspec_specutils.catalog.columns import plain_values
 
 from .emulator import SCALING, SUN
 from .floor import Misses, sensitivity, with_floor

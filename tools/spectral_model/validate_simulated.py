@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.analysis.chunk import ChunkFit
-from gaiaspec_specutils.analysis.inputs import label_columns
-from gaiaspec_specutils.analysis.model import RVS_WAVELENGTH
-from gaiaspec_specutils.analysis.simulate import add_noise
-from gaiaspec_specutils.cannon.solver import minimise
-from gaiaspec_specutils.cannon.templates import interpolate
+from gaiaspec_specutils.cannon.fit.solver import minimise
+from gaiaspec_specutils.cannon.model.templates import interpolate
+from gaiaspec_specutils.catalog.columns import label_columns
 from gaiaspec_specutils.io import SpectrumBatch
+from gaiaspec_specutils.rvs.chunk import ChunkFit
+from gaiaspec_specutils.rvs.model import RVS_WAVELENGTH
+from gaiaspec_specutils.rvs.simulate import add_noise
 
 from .emulator import SCALING
 from .grid import LABELS, Grid

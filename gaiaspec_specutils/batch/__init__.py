@@ -1,0 +1,1 @@
+"""Runs of any size, from files to a file: chunks, resuming and Dask."""

@@ -1,0 +1,1 @@
+"""Fitting spectra with a Cannon, on plain arrays."""

@@ -1,0 +1,1 @@
+"""What a trained Cannon holds: its polynomials, basis spectra, domain and file."""

@@ -1,0 +1,163 @@
+"""The model file: a NumPy ``.npz`` of plain arrays, with a JSON header that has a version."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from dataclasses import asdict
+from io import BytesIO
+from typing import IO, Any
+
+import numpy as np
+
+from ...exceptions import InputError
+from ..settings import FitSettings
+from .core import Domain, SpectralModel
+from .density import Density
+from .profile import Profile
+from .regimes import Regimes
+from .scaling import WARPS, Scaling
+from .surface import Surface
+
+FORMAT = "gaiaspec-specutils Cannon model"
+VERSION = 1
+#: Larger contents are refused before they are unpacked.
+MAX_BYTES = 2**30
+
+
+def _contents(model: SpectralModel) -> dict[str, np.ndarray]:
+    surface, domain = model.surface, model.domain
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "labels": model.scaling.names,
+        "warps": model.scaling.warps,
+        "degree": surface.degree,
+        "density_limit": domain.density_limit,
+        "profile": None if model.profile is None else asdict(model.profile),
+        "settings": asdict(model.settings),
+        "thresholds": model.thresholds,
+        "trusted": model.trusted,
+        "provenance": model.provenance,
+    }
+    return {
+        "header": np.array(json.dumps(header, sort_keys=True)),
+        "pivot": model.scaling.pivot,
+        "scale": model.scaling.scale,
+        "seam_axis": surface.regimes.axis,
+        "seam_overlap": surface.regimes.overlap,
+        "regime_side": surface.regimes.side,
+        "regime_centre": surface.centre,
+        "coefficients": surface.coefficients,
+        "wavelength": model.wavelength,
+        "basis": model.basis,
+        "scatter": model.scatter,
+        "floor": model.floor,
+        "lower": domain.lower,
+        "upper": domain.upper,
+        "anchors": domain.anchors,
+        "kernel_weights": domain.density.weights,
+        "kernel_means": domain.density.means,
+        "kernel_covariances": domain.density.covariances,
+    }
+
+
+def fingerprint(model: SpectralModel) -> str:
+    """A short hash of everything that the model's file would hold."""
+    digest = hashlib.sha256()
+    for array in _contents(model).values():
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def save(model: SpectralModel, file: IO[bytes]) -> None:
+    """Write a model to an open binary file."""
+    contents: dict[str, Any] = _contents(model)
+    np.savez_compressed(file, **contents)
+
+
+def load(file: IO[bytes], name: str) -> SpectralModel:
+    """Read a model from an open binary file. ``name`` is for messages."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"{name}: unpacks to more than the limit of {MAX_BYTES:,} bytes")
+            # Reading each member whole checks its checksum before NumPy parses it.
+            arrays = {
+                member.removesuffix(".npy"): np.load(
+                    BytesIO(archive.read(member)), allow_pickle=False
+                )
+                for member in archive.namelist()
+            }
+        header = json.loads(arrays.pop("header").item())
+        if header["format"] != FORMAT:
+            raise ValueError(f"its format is {header['format']!r}")
+        if header["version"] > VERSION:
+            raise InputError(
+                f"{name}: model format {header['version']} is newer than this release's "
+                f"{VERSION}; upgrade gaiaspec-specutils"
+            )
+        return _checked(_assemble(header, arrays))
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        MemoryError,
+        OSError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"{name}: not a Cannon model file, or damaged ({error})") from error
+
+
+def _tuples(value: Any) -> Any:
+    """JSON's lists back to the tuples that were written."""
+    if isinstance(value, dict):
+        return {key: _tuples(item) for key, item in value.items()}
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> SpectralModel:
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("it holds values that are not finite")
+    fixed = _tuples(header)
+    regimes = Regimes(arrays["seam_axis"], arrays["seam_overlap"], arrays["regime_side"])
+    density = Density(*(arrays[f"kernel_{part}"] for part in ("weights", "means", "covariances")))
+    return SpectralModel(
+        scaling=Scaling(fixed["labels"], fixed["warps"], arrays["pivot"], arrays["scale"]),
+        surface=Surface(fixed["degree"], regimes, arrays["regime_centre"], arrays["coefficients"]),
+        wavelength=arrays["wavelength"],
+        basis=arrays["basis"],
+        scatter=arrays["scatter"],
+        domain=Domain(
+            arrays["lower"], arrays["upper"], density, fixed["density_limit"], arrays["anchors"]
+        ),
+        floor=arrays["floor"],
+        profile=fixed["profile"] and Profile(**fixed["profile"]),
+        settings=FitSettings(**fixed["settings"]),
+        thresholds=fixed["thresholds"],
+        trusted=fixed["trusted"],
+        provenance=header["provenance"],
+    )
+
+
+def _checked(model: SpectralModel) -> SpectralModel:
+    labels, regimes = len(model.scaling.names), len(model.surface.regimes)
+    components, pixels = model.basis.shape
+    shapes = [
+        (model.wavelength, (pixels,)),
+        (model.scatter, (regimes, pixels)),
+        (model.floor, (regimes, labels)),
+        (model.surface.centre, (regimes, labels)),
+        (model.surface.coefficients, (regimes, len(model.surface.polynomial), components)),
+        (model.domain.anchors, (len(model.domain.anchors), labels)),
+    ]
+    if any(array.shape != shape for array, shape in shapes):
+        raise ValueError("its arrays do not match in size")
+    if not set(model.scaling.warps) <= set(WARPS):
+        raise ValueError(f"unknown warps {model.scaling.warps}")
+    return model

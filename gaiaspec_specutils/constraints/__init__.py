@@ -1,0 +1,1 @@
+"""What priors, parallaxes and photometry add to the labels from a spectrum."""

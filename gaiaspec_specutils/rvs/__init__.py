@@ -1,0 +1,1 @@
+"""RVS spectra in, tables of labels and verdicts out."""

@@ -1,0 +1,1 @@
+"""Two dwarfs in one spectrum: the model, the search and the statistics."""

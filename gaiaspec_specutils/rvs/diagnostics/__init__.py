@@ -1,0 +1,1 @@
+"""Chromospheric activity, and the verdicts on activity and binarity."""

@@ -1,0 +1,161 @@
+"""The result of a fit: its table, covariances and model spectra."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable
+from specutils import Spectrum, SpectrumList
+
+from ..cannon.fit.estimates import standard_errors
+from ..cannon.fit.single import GridFitter
+from ..catalog.results import Findings, build_table, flag_text
+from ..io import SpectrumBatch, to_spectrum
+from ..version import __version__
+from .chunk import ChunkFit, Labels
+from .model import CannonModel, model_flux
+from .verdicts import DOUBTING, MASKING, any_of, thresholds
+
+#: The layout of result tables, recorded in their ``meta``.
+RESULT_FORMAT = 1
+
+
+@dataclass
+class BestFit:
+    """What it takes to draw the best-fitting spectra of some stars, without their data."""
+
+    grid: GridFitter
+    wavelength: np.ndarray
+    source_id: np.ma.MaskedArray
+    scale: np.ndarray
+    parameters: np.ndarray
+
+    @classmethod
+    def of(cls, chunk: ChunkFit) -> "BestFit":
+        """Keep these of a chunk, so that its large arrays can be freed."""
+        batch = chunk.batch
+        return cls(
+            chunk.grid, batch.wavelength, batch.source_id, chunk.scale, chunk.found.parameters
+        )
+
+    def flux(self, normalised: bool = False) -> np.ndarray:
+        """The model at the batch's pixels, in the unit of its flux unless ``normalised``."""
+        grid, terms = self.grid, len(self.grid.continuum)
+        continuum, coordinates, velocity = np.split(np.nan_to_num(self.parameters), [terms, -1], 1)
+        flux = model_flux(grid.model, grid.basis, coordinates, velocity[:, 0], self.wavelength)
+        if terms and not normalised:
+            flux *= self.scale[:, None] * (continuum @ grid.legendre(self.wavelength))
+        flux[np.isnan(self.scale)] = np.nan
+        return flux
+
+
+class FitResult:
+    """What `RVSFitter` returns. Everything has one row per star, in the order given.
+
+    Attributes
+    ----------
+    model : `CannonModel`
+    """
+
+    def __init__(
+        self,
+        model: CannonModel,
+        labels: Labels,
+        findings: Findings,
+        best_fits: list[BestFit],
+        source: Any,
+        meta: dict[str, Any],
+    ) -> None:
+        self.model = model
+        self._labels, self._findings, self._best_fits = labels, findings, best_fits
+        self._source, self._meta = source, meta
+        self._masked = any_of(findings.flags, MASKING)
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    @cached_property
+    def table(self) -> QTable:
+        """The labels, their errors, the fit's statistics and the flags."""
+        scaling = self.model.core.scaling
+        coordinates = self._hidden(self._labels.coordinates)
+        parts = {
+            "": scaling.labels(coordinates),
+            "_error": self._errors(self._labels.covariance),
+            "_error_stat": self._errors(self._labels.covariance_stat),
+        }
+        values = {"source_id": np.ma.concatenate([best.source_id for best in self._best_fits])}
+        for i, name in enumerate(scaling.names):
+            values |= {name + suffix: part[:, i].copy() for suffix, part in parts.items()}
+        values |= self._findings.values
+        for name in ("velocity", "velocity_error_stat"):
+            values[name] = self._hidden(values[name])
+
+        flags = dict(self._findings.flags)
+        if "logg" in scaling.names:
+            limit = thresholds(self.model.core)["evolved_logg"]
+            flags["evolved"] = values["logg"] + values["logg_error"] < limit
+        values |= {"reliable": ~any_of(flags, MASKING + DOUBTING), "flags": flag_text(flags)}
+        meta = {
+            "package": f"gaiaspec-specutils {__version__}",
+            "model": self.model.name,
+            "layout": RESULT_FORMAT,
+        }
+        return build_table(values, self._findings.descriptions, meta | self._meta)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The total covariance of the labels, (stars, labels, labels); NaN where they are masked.
+
+        The order is ``model.label_names``, the units are the table's, and the diagonal is the
+        square of the ``_error`` columns.
+        """
+        return self._in_label_units(self._labels.covariance)
+
+    @property
+    def covariance_stat(self) -> np.ndarray:
+        """As `covariance`, from noise alone."""
+        return self._in_label_units(self._labels.covariance_stat)
+
+    def model_spectra(self, normalised: bool = False) -> Spectrum | SpectrumList:
+        """The spectra that fit best, before any prior, even where the labels are masked.
+
+        They have the shape, spectral axis and flux unit of a ``Spectrum`` that was fitted; other
+        inputs give a ``SpectrumList`` with a spectrum per star, on vacuum wavelengths in nm.
+
+        Parameters
+        ----------
+        normalised : bool
+            Leave out the fitted continuum.
+        """
+        fluxes = [best.flux(normalised) for best in self._best_fits]
+        if isinstance(self._source, Spectrum):
+            return _like(self._source, np.concatenate(fluxes), normalised)
+        spectra = SpectrumList()
+        for best, flux in zip(self._best_fits, fluxes, strict=True):
+            batch = SpectrumBatch(best.wavelength, flux, np.zeros_like(flux), best.source_id)
+            spectra += [to_spectrum(batch[i : i + 1], single=True) for i in range(len(batch))]
+        return spectra
+
+    def _hidden(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self._masked, np.nan, values.T).T
+
+    def _errors(self, covariance: np.ndarray) -> np.ndarray:
+        sigma = standard_errors(covariance)
+        return self.model.core.scaling.errors(self._hidden(self._labels.coordinates), sigma)
+
+    def _in_label_units(self, covariance: np.ndarray) -> np.ndarray:
+        slope = self._errors(covariance) / standard_errors(covariance)
+        return covariance * slope[:, :, None] * slope[:, None, :]
+
+
+def _like(source: Spectrum, flux: np.ndarray, normalised: bool) -> Spectrum:
+    """Rows of flux in ascending wavelength, laid out as the spectrum that they model."""
+    wavelength = source.wavelength
+    flux = flux if wavelength[0] < wavelength[-1] else flux[:, ::-1]
+    axis = source.spectral_axis_index
+    flux = np.moveaxis(flux.reshape(np.moveaxis(source.data, axis, -1).shape), -1, axis)
+    unit = u.one if normalised else source.flux.unit
+    return Spectrum(flux=flux << unit, spectral_axis=source.spectral_axis, spectral_axis_index=axis)

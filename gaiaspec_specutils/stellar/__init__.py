@@ -1,0 +1,1 @@
+"""Dust, isochrones and relations between stellar quantities, on plain arrays."""

@@ -1,0 +1,1 @@
+"""Training, refining and validating a Cannon."""
