@@ -1,12 +1,22 @@
 """How a fit is made. A model carries its own settings."""
 
 from dataclasses import dataclass
+from math import inf
+from numbers import Integral, Real
 
-#: Vacuum wavelengths of the calcium triplet, nm.
-CALCIUM_LINES = (850.036, 854.444, 866.452)
-#: The windows of Angelo et al. (2024), in which activity is measured.
-CALCIUM_WINDOWS = ((849.5, 850.5), (854.0, 855.0), (866.0, 867.0))
-CALCIUM_CORES = tuple((round(line - 0.25, 3), round(line + 0.25, 3)) for line in CALCIUM_LINES)
+from ..exceptions import InputError
+from .model.instrument import RVS, Windows
+
+CALCIUM_LINES, CALCIUM_WINDOWS = RVS.lines, RVS.windows
+_CHOICES = {"noise": ("auto", "rvs", "measured", "independent"), "penalty": ("wall", "paper")}
+#: The least value of each number. The first two may also be None.
+_LEAST = {
+    "continuum_degree": 0,
+    "clip": 1.0,
+    "other_continuum_degree": 0,
+    "bin_width": 0.0,
+    "max_velocity": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -41,8 +51,8 @@ class FitSettings:
         "paper" multiplies it as in equation 7 of Angelo et al. (2024).
     """
 
-    band: tuple[float, float] = (846.195, 869.805)
-    masked: tuple[tuple[float, float], ...] = CALCIUM_CORES
+    band: tuple[float, float] = RVS.band
+    masked: Windows = RVS.cores
     emission_margins: tuple[float, ...] = (0.2, 0.45, 0.85)
     bin_width: float = 0.04
     continuum_degree: int | None = 4
@@ -52,10 +62,34 @@ class FitSettings:
     clip: float | None = 5.0
     penalty: str = "wall"
 
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
+        for name, least in _LEAST.items():
+            value, whole = getattr(self, name), isinstance(least, int)
+            if value is None and name in ("continuum_degree", "clip"):
+                continue
+            if not (isinstance(value, Integral if whole else Real) and least <= float(value) < inf):
+                kind = "a whole number" if whole else "a number"
+                raise InputError(f"{name} must be {kind} of {least:g} or more, not {value!r}")
+        for name, intervals in (("band", [self.band]), ("masked", self.masked)):
+            if not all(map(_is_interval, intervals)):
+                raise InputError(
+                    f"{name} takes wavelengths in nm as plain (lower, upper), "
+                    f"not {getattr(self, name)!r}"
+                )
+
+
+def _is_interval(ends: object) -> bool:
+    if not isinstance(ends, tuple | list) or len(ends) != 2:
+        return False
+    return all(isinstance(end, Real) for end in ends) and ends[0] < ends[1]
+
 
 #: The method of Angelo et al. (2024).
 PAPER_SETTINGS = FitSettings(
-    masked=CALCIUM_WINDOWS,
+    masked=RVS.windows,
     emission_margins=(),
     bin_width=0.0,
     continuum_degree=None,

@@ -8,7 +8,7 @@ from astropy.table import Table
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cannon.model.core import SpectralModel
-from gaiaspec_specutils.cannon.model.profile import RVS_RESOLVING_POWER
+from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.io import SpectrumBatch, to_batches
 from gaiaspec_specutils.rvs.chunk import ChunkFit
 
@@ -58,7 +58,7 @@ def read_stars(data: Path) -> list[RealStar]:
         path = data / "other-instruments" / f"{row['name']}.csv"
         kind = row["instrument"].split()[0] + (", active" if "active" in row["remark"] else "")
         name = row["name"].split("_")[0]
-        stars.append(_star(name, kind, path, RVS_RESOLVING_POWER, row, LITERATURE_ERRORS))
+        stars.append(_star(name, kind, path, RVS.resolving_power, row, LITERATURE_ERRORS))
     return stars
 
 

@@ -1,6 +1,6 @@
 """Everything that a trained spectral model holds, as plain arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from ...exceptions import InputError
 from ..settings import FitSettings
 from .density import Density
-from .profile import RVS_RESOLVING_POWER, Profile
+from .instrument import RVS
+from .profile import Profile
 from .scaling import Scaling
 from .surface import Surface
 
@@ -34,7 +35,7 @@ class Domain:
     anchors: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SpectralModel:
     """``flux = surface(scaling.coordinates(labels)) @ basis``.
 
@@ -56,6 +57,10 @@ class SpectralModel:
         For some labels, the range outside which a fit is masked.
     provenance
         How the model was made; anything that JSON can hold.
+    correction
+        The first and the end of the components that are an empirical correction to the others.
+    population
+        The isochrone prior: the density of stars over the leading coordinates.
     """
 
     scaling: Scaling
@@ -70,6 +75,30 @@ class SpectralModel:
     thresholds: dict[str, float] = field(default_factory=dict)
     trusted: dict[str, tuple[float, float]] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
+    correction: tuple[int, int] | None = None
+    population: Density | None = None
+
+    def with_correction(self, coefficients: np.ndarray, basis: np.ndarray) -> "SpectralModel":
+        """The model with more components, which are its empirical correction.
+
+        ``coefficients`` (regimes, terms, components) may lack the terms of the highest degrees.
+        """
+        own, count = self.surface.coefficients, len(self.basis)
+        added = np.pad(coefficients, ((0, 0), (0, own.shape[1] - coefficients.shape[1]), (0, 0)))
+        return replace(
+            self,
+            surface=replace(self.surface, coefficients=np.dstack([own, added.astype(own.dtype)])),
+            basis=np.vstack([self.basis, basis], dtype=self.basis.dtype),
+            correction=(count, count + len(basis)),
+        )
+
+    def without_correction(self) -> "SpectralModel":
+        """The model without its empirical correction."""
+        layer = slice(*self.correction or (0, 0))
+        surface = replace(self.surface, coefficients=np.delete(self.surface.coefficients, layer, 2))
+        return replace(
+            self, surface=surface, basis=np.delete(self.basis, layer, 0), correction=None
+        )
 
     def observed_basis(self, resolving_power: float | None = None) -> np.ndarray:
         """The basis as RVS sees it or, given a resolving power, through a Gaussian profile."""
@@ -87,7 +116,7 @@ class SpectralModel:
         return weights.astype(per_regime.dtype) @ per_regime
 
     def _degrading_profile(self, resolving_power: float) -> Profile | None:
-        native = self.provenance.get("resolving_power", RVS_RESOLVING_POWER)
+        native = self.provenance.get("resolving_power", RVS.resolving_power)
         if resolving_power > native:
             raise InputError(
                 f"this model was trained on spectra of resolving power {native:g} and can only be "

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 LIGHT_SPEED = 299_792.458  # km/s
-RVS_RESOLVING_POWER = 11_500.0
 _FWHM_PER_SIGMA = 2 * np.sqrt(2 * np.log(2))
 
 
@@ -36,8 +35,13 @@ class Profile:
 
     def transfer(self, frequency: np.ndarray) -> np.ndarray:
         """The Fourier transform, at angular frequencies per km/s."""
-        core = LIGHT_SPEED / self.resolving_power / _FWHM_PER_SIGMA
+        core = gaussian_width(self.resolving_power)
         return np.exp(-((frequency * core) ** 2) / 2 - frequency * self.wings)
+
+
+def gaussian_width(resolving_power: float) -> float:
+    """The standard deviation, in km/s, of a Gaussian profile of this resolving power."""
+    return LIGHT_SPEED / resolving_power / _FWHM_PER_SIGMA
 
 
 def velocity_step(wavelength: np.ndarray) -> float:

@@ -20,16 +20,19 @@ from .scaling import WARPS, Scaling
 from .surface import Surface
 
 FORMAT = "gaiaspec-specutils Cannon model"
-VERSION = 1
+#: Version 2 added the empirical correction and the isochrone prior. A model that has neither is
+#: written as version 1, and so keeps its fingerprint.
+VERSION = 2
 #: Larger contents are refused before they are unpacked.
 MAX_BYTES = 2**30
+_DENSITY_PARTS = ("weights", "means", "covariances")
 
 
 def _contents(model: SpectralModel) -> dict[str, np.ndarray]:
     surface, domain = model.surface, model.domain
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1,
         "labels": model.scaling.names,
         "warps": model.scaling.warps,
         "degree": surface.degree,
@@ -40,6 +43,8 @@ def _contents(model: SpectralModel) -> dict[str, np.ndarray]:
         "trusted": model.trusted,
         "provenance": model.provenance,
     }
+    if model.correction or model.population:
+        header |= {"version": VERSION, "correction": model.correction}
     return {
         "header": np.array(json.dumps(header, sort_keys=True)),
         "pivot": model.scaling.pivot,
@@ -56,10 +61,17 @@ def _contents(model: SpectralModel) -> dict[str, np.ndarray]:
         "lower": domain.lower,
         "upper": domain.upper,
         "anchors": domain.anchors,
-        "kernel_weights": domain.density.weights,
-        "kernel_means": domain.density.means,
-        "kernel_covariances": domain.density.covariances,
+        **_density_arrays("kernel", domain.density),
+        **(_density_arrays("population", model.population) if model.population else {}),
     }
+
+
+def _density_arrays(name: str, density: Density) -> dict[str, np.ndarray]:
+    return {f"{name}_{part}": getattr(density, part) for part in _DENSITY_PARTS}
+
+
+def _density(name: str, arrays: dict[str, np.ndarray]) -> Density:
+    return Density(*(arrays[f"{name}_{part}"] for part in _DENSITY_PARTS))
 
 
 def fingerprint(model: SpectralModel) -> str:
@@ -126,7 +138,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Spectral
         raise ValueError("it holds values that are not finite")
     fixed = _tuples(header)
     regimes = Regimes(arrays["seam_axis"], arrays["seam_overlap"], arrays["regime_side"])
-    density = Density(*(arrays[f"kernel_{part}"] for part in ("weights", "means", "covariances")))
+    density = _density("kernel", arrays)
     return SpectralModel(
         scaling=Scaling(fixed["labels"], fixed["warps"], arrays["pivot"], arrays["scale"]),
         surface=Surface(fixed["degree"], regimes, arrays["regime_centre"], arrays["coefficients"]),
@@ -142,6 +154,8 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Spectral
         thresholds=fixed["thresholds"],
         trusted=fixed["trusted"],
         provenance=header["provenance"],
+        correction=fixed.get("correction"),
+        population=_density("population", arrays) if "population_means" in arrays else None,
     )
 
 
@@ -156,6 +170,9 @@ def _checked(model: SpectralModel) -> SpectralModel:
         (model.surface.coefficients, (regimes, len(model.surface.polynomial), components)),
         (model.domain.anchors, (len(model.domain.anchors), labels)),
     ]
+    if (prior := model.population) is not None:
+        kernels, size = len(prior.weights), min(prior.means.shape[1], labels)
+        shapes += [(prior.means, (kernels, size)), (prior.covariances, (kernels, size, size))]
     if any(array.shape != shape for array, shape in shapes):
         raise ValueError("its arrays do not match in size")
     if not set(model.scaling.warps) <= set(WARPS):
