@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
-from gaiaspec_specutils.catalog.gaia import VIZIER_NAMES
+from gaiaspec_specutils.catalog.schema import VIZIER_NAMES
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "simulated_cluster.csv"
 CORE = ["parallax", "phot_g_mean_mag", "bp_rp", "teff_gspphot"]

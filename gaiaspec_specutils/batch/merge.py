@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from ..catalog.ids import ID_NAMES, name_key
+from ..catalog.ids import ID_NAMES
+from ..catalog.names import name_key
 from ..exceptions import InputError
 
 

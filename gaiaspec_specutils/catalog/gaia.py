@@ -1,88 +1,27 @@
-"""Gaia's columns, out of a table with the archive's names or VizieR's."""
+"""Gaia's quantities out of any table: the archive's, VizieR's, or a cross-match of either."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-import astropy.units as u
-import erfa
 import numpy as np
 from astropy.table import Table
-from astropy.utils.masked import get_data_and_mask
 
 from ..exceptions import InputError
-from .units import LOGG, MAX_LOGG, convert
+from .candidates import Candidate, candidates
+from .columns import float_values
+from .ids import find_source_ids, id_columns
+from .names import JOIN_AFFIX, affix_of, column_names, list_names
+from .schema import QUANTITIES, VIZIER_NAMES
+from .sky import Position, checked_position, galactic, position_of_ids, typical_miss
 
 Columns = dict[str, np.ndarray]
 
-#: Archive name: its VizieR spellings in I/355/gaiadr3, where case and punctuation matter.
-VIZIER_NAMES = {
-    "ra": ("RA_ICRS", "RAdeg"),
-    "dec": ("DE_ICRS", "DEdeg"),
-    "l": ("GLON",),
-    "b": ("GLAT",),
-    "parallax": ("Plx",),
-    "parallax_error": ("e_Plx",),
-    "pm": ("PM",),
-    "pmra": ("pmRA",),
-    "pmdec": ("pmDE",),
-    "ruwe": ("RUWE",),
-    "ipd_frac_multi_peak": ("IPDfmp",),
-    "ipd_frac_odd_win": ("IPDfow",),
-    "phot_g_mean_mag": ("Gmag",),
-    "bp_rp": ("BP-RP",),
-    "bp_g": ("BP-G",),
-    "g_rp": ("G-RP",),
-    "teff_gspphot": ("Teff",),
-    "teff_gspphot_lower": ("b_Teff", "b_Teff_x"),
-    "teff_gspphot_upper": ("B_Teff", "B_Teff_xa"),
-    "logg_gspphot": ("logg",),
-    "logg_gspphot_lower": ("b_logg", "b_logg_x"),
-    "logg_gspphot_upper": ("B_logg", "B_logg_xa"),
-    "mh_gspphot": ("[Fe/H]", "__Fe_H_"),
-    "mh_gspphot_lower": ("b_[Fe/H]", "b__Fe_H_", "b_[Fe/H]_x"),
-    "mh_gspphot_upper": ("B_[Fe/H]", "B__Fe_H_", "B_[Fe/H]_xa"),
-    "azero_gspphot": ("A0",),
-    "c_star": (),
-    "phot_bp_rp_excess_factor": ("E(BP/RP)", "E_BP_RP_"),
-    "phot_bp_mean_mag": ("BPmag",),
-    "phot_rp_mean_mag": ("RPmag",),
-    "ag_gspphot": ("AG",),
-    "ebpminrp_gspphot": ("E(BP-RP)", "E_BP-RP_"),
-}
-
-#: The inputs of Avdeeva et al. (2024), in their order.
-PAPER_COLUMNS = tuple(VIZIER_NAMES)[:27]
-
-#: Surveys use these spellings too. They count as Gaia's only in a table from VizieR.
-SHARED_NAMES = {name for name in VIZIER_NAMES if "_gspphot" in name or name.startswith("pm")}
-#: What VizieR lists beside GSP-Phot's Teff, which has bounds and no e_Teff.
-_GSPPHOT_COMPANIONS = {"A0"}.union(
-    *(VIZIER_NAMES[name] for name in VIZIER_NAMES if name.endswith(("_lower", "_upper")))
-)
-
-# Prefix of a name: its unit, and the range outside which a value is a placeholder such as -999.
-_KINDS: dict[str, tuple[Any, float, float]] = {
-    "source_id": (None, 2**40, 12 * 2**59),
-    "teff": (u.K, 1000, 60000),
-    "logg": (LOGG, -2, MAX_LOGG),
-    "mh": (None, -6, 2),
-    "parallax_error": (u.mas, 0, 90),
-    "parallax": (u.mas, -90, 900),
-    "pm": (u.mas / u.yr, -9000, 11000),
-    "ra": (u.deg, -360, 360),
-    "dec": (u.deg, -90, 90),
-    "bp_": (None, -9, 15),
-    "g_rp": (None, -9, 15),
-    "c_star": (None, -9, 900),
-    "l": (u.deg, -360, 360),
-    "b": (u.deg, -90, 90),
-    "phot_bp_rp": (None, 0, 900),
-    "phot": (None, 0.1, 30),
-    "ipd": (None, 0, 100),
-    "ruwe": (None, 0, 900),
-    "": (None, 0, 20),
-}
+DR3_EPOCH = 2016.0
+#: Designations are looked at in this many rows, spread through the table.
+_DESIGNATIONS_CHECKED = 500
 
 
 def corrected_excess(excess: np.ndarray, bp_rp: np.ndarray) -> np.ndarray:
@@ -93,43 +32,8 @@ def corrected_excess(excess: np.ndarray, bp_rp: np.ndarray) -> np.ndarray:
     return excess - np.where(x >= 4, 1.057572 + 0.140537 * x, trend)
 
 
-def _longitude(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    return np.degrees(erfa.icrs2g(np.radians(ra), np.radians(dec))[0])
-
-
-def _latitude(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    return np.degrees(erfa.icrs2g(np.radians(ra), np.radians(dec))[1])
-
-
-def _latitude_of_id(ids: np.ndarray) -> np.ndarray:
-    """Galactic latitude, to 0.3 degrees, from the nested HEALPix index that starts a source id."""
-    side = 256
-    face, pixel = np.divmod((np.nan_to_num(ids) / 2**43).astype(np.int32), side**2)
-    x, y = (sum(((pixel >> (2 * bit + odd)) & 1) << bit for bit in range(8)) for odd in (0, 1))
-    above_equator = x + y + 1 - (face // 4) * side
-    ring_size = np.minimum(2 * side - np.abs(above_equator), side)
-    polar = np.sign(above_equator) * (1 - ring_size**2 / (3 * side**2))
-    sine = np.where(ring_size < side, polar, 2 * above_equator / (3 * side))
-    ra = 45 * (2 * (face % 4) + (face // 4 != 1) + (x - y) / ring_size)
-    return np.where(np.isnan(ids), np.nan, _latitude(ra, np.degrees(np.arcsin(sine))))
-
-
-def _checked_latitude(ids: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """The table's own, more precise, latitude where the id bears it out, and else the id's."""
-    rough = _latitude_of_id(ids)
-    return np.where(np.abs(own - rough) < 0.5, own, rough)
-
-
-#: Ways to work a column out, best first, as (inputs, function). Columns named l and b often hold
-#: something else, so the table's own come last.
-_DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Any]]] = {
-    "l": [(("ra", "dec"), _longitude), (("own_l",), np.asarray)],
-    "b": [
-        (("ra", "dec"), _latitude),
-        (("source_id", "own_b"), _checked_latitude),
-        (("source_id",), _latitude_of_id),
-        (("own_b",), np.asarray),
-    ],
+#: Ways to work a column out, best first, as (inputs, function).
+_DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Callable[..., np.ndarray]]]] = {
     "pm": [(("pmra", "pmdec"), np.hypot)],
     "bp_rp": [
         (("phot_bp_mean_mag", "phot_rp_mean_mag"), np.subtract),
@@ -147,143 +51,208 @@ _DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Any]]] = {
 }
 
 
-def column_names(table: Any) -> list[str]:
-    """The names in a Table or DataFrame."""
-    if isinstance(table, Table):
-        return table.colnames
-    if not hasattr(table, "iloc"):
-        raise InputError(
-            f"table must be an astropy Table or a pandas DataFrame, not {type(table).__name__}"
-        )
-    return [name for name in table.columns if isinstance(name, str)]
-
-
-def find_columns(table: Any) -> dict[str, str]:
-    """Archive name: the table's own name, for each Gaia column that the table holds."""
-    names = column_names(table)
-    exact = {name.strip(): name for name in names}
-    folded = {name.lower(): own for name, own in exact.items()} | exact
-    if not {"L", "B"} <= exact.keys():  # alone, these are a luminosity and a magnitude
-        folded = {key: own for key, own in folded.items() if own.strip() not in ("L", "B")}
-    from_vizier = "teff_gspphot" not in folded and not {"Gmag", "Plx"}.isdisjoint(exact)
-    from_survey = "e_teff" in folded and _GSPPHOT_COMPANIONS.isdisjoint(exact)
-    found = {}
-    for name, spellings in VIZIER_NAMES.items():
-        matches = [folded[name]] if name in folded else []
-        if name not in SHARED_NAMES or (from_vizier and not (from_survey and "gspphot" in name)):
-            matches += [exact[spelling] for spelling in spellings if spelling in exact]
-        if matches:
-            found[name] = matches[0]
-    ids = folded.get("source_id", exact.get("Source"))
-    if ids is not None and table[ids].dtype.kind in "iu":
-        found["source_id"] = ids
-    return found
-
-
-def check_release(table: Any) -> None:
-    """Refuse a table from another Gaia release, whose temperatures and ids are not DR3's."""
-    names = {name.strip().lower(): name for name in column_names(table)}
-    if "teff_gspphot" not in names and "dr3name" not in names:
-        marks = names.keys() & {"teff_val", "dr2name", "priam_flags", "fpriam"}
-        if marks or ({"rad", "lum", "gmag"} <= names.keys() and "a0" not in names):
-            raise InputError(
-                "this is a Gaia DR2 table, which has no teff_gspphot and other source ids than "
-                "DR3. Find the stars in DR3 through gaiadr3.dr2_neighbourhood"
-            )
-    if "designation" in names and len(table):
-        release = re.search(r"Gaia (DR[124-9])", str(list(table[names["designation"]][:1])))
-        if release and (release[1] > "DR3" or "teff_gspphot" not in names):
-            raise InputError(f"this is a Gaia {release[1]} table, and the flag is for DR3")
-
-
-def float_values(table: Any, name: str, unit: Any = None, logarithms: bool = False) -> np.ndarray:
-    """A column as a new float64 array, in ``unit`` if it has a unit, with NaN in its gaps.
-
-    A logarithmic unit is converted with ``logarithms``, and otherwise refused.
-    """
-    column = table[name]
-    if column.ndim != 1:
-        raise InputError(f"column {name!r} must hold one value a row, not shape {column.shape}")
-    if isinstance(table, Table):
-        data, mask = get_data_and_mask(column)
-        values = np.asarray(data)
-    else:
-        values, mask = column.to_numpy(), None
-        if values.dtype.kind == "O":
-            mask = column.isna().to_numpy()
-    if values.dtype.kind not in "fiub":
-        values = np.char.strip(values.astype(str))
-        blank = np.isin(np.char.lower(values), ("", "null", "none", "--"))
-        values = np.where(blank if mask is None else blank | mask, "nan", values)
-    try:
-        values = values.astype(np.float64)
-    except ValueError as error:
-        row = next(row for row, cell in enumerate(values) if not _is_number(cell))
-        raise InputError(
-            f"column {name!r} must hold numbers, not {str(values[row])!r} in row {row + 1}"
-        ) from error
-    if mask is not None:
-        values[mask] = np.nan
-    if unit is None or not isinstance(table, Table):
-        return values
-    try:
-        return convert(values, getattr(column, "unit", None), unit, logarithms)
-    except ValueError as error:
-        raise InputError(f"column {name!r} must hold numbers in {unit}: {error}") from error
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
 def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
     """Gaia's quantities as float arrays under the archive's names, in the archive's units.
 
     Parameters
     ----------
     table : `~astropy.table.Table` or `pandas.DataFrame`
-        With the archive's names in any letter case, or VizieR's.
+        With the archive's names in any letter case, or VizieR's, and any suffixes from a join.
     names : iterable of str, optional
         The quantities wanted. By default, all that are known here.
 
     Returns
     -------
     dict
-        The quantities that the table holds or that follow from it: ``l``, ``b``, ``pm``, the
-        colours and ``c_star``. ``l`` and ``b`` come from the position, else ``b`` from an integer
-        source id, and only else from the table. Others are left out. Gaps, and placeholders such
-        as -999, are NaN.
-    """
-    found = find_columns(table)
-    found |= {f"own_{name}": found.pop(name) for name in ("l", "b") if name in found}
-    read: Columns = {}
+        The quantities that the table holds or that follow from it: ``pm``, the colours and
+        ``c_star``; ``ra`` and ``dec`` from the source id; and ``l`` and ``b`` from those, or only
+        else from the table. Others are left out. Gaps, and placeholders such as -999, are NaN.
 
-    def resolve(name: str, path: tuple[str, ...]) -> np.ndarray | None:
-        if name in found and name not in read:
-            read[name] = _read(table, found[name], name.removeprefix("own_"))
-        values = read.get(name)
+    Raises
+    ------
+    InputError
+        If nothing shows which of two columns is Gaia's, or a position contradicts its id.
+    """
+    reader = _Reader(table)
+    resolved = {name: reader.resolve(name) for name in names}
+    return {name: values for name, values in resolved.items() if values is not None}
+
+
+def find_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> dict[str, str]:
+    """Archive name: the table's own name, for each of these that the table holds."""
+    reader = _Reader(table)
+    return {name: reader.choose(name).name for name in names if name in reader.candidates}
+
+
+def check_table(table: Any) -> None:
+    """Refuse what is neither a Table nor a DataFrame."""
+    if not (isinstance(table, Table) or hasattr(table, "iloc")):
+        raise InputError(
+            f"table must be an astropy Table or a pandas DataFrame, not {type(table).__name__}"
+        )
+
+
+def check_release(table: Any) -> None:
+    """Refuse a table from another Gaia release, whose values and ids are not DR3's."""
+    reader = _Reader(table)
+    names = {name.strip().lower(): name for name in column_names(table)}
+    if "dr3name" not in names and not any("teff_gspphot" in name for name in names):
+        marks = names.keys() & {"teff_val", "dr2name", "priam_flags", "fpriam"}
+        if marks or ({"rad", "lum", "gmag"} <= names.keys() and "a0" not in names):
+            raise InputError(
+                "this is a Gaia DR2 table, which has no teff_gspphot and other source ids than "
+                "DR3. Find the stars in DR3 through gaiadr3.dr2_neighbourhood"
+            )
+    # Of the two sides of a join, one may be from another release.
+    affixes = {own: affix_of(name, "designation") for name, own in names.items()}
+    joined = [own for own, a in affixes.items() if a == "" or JOIN_AFFIX.fullmatch(a or "")]
+    releases = [_other_release(table[name]) for name in joined]
+    if releases and all(releases):
+        raise InputError(f"this is a Gaia {releases[0]} table, and the models are for DR3")
+    epochs = [reader.read("ref_epoch", each) for each in reader.candidates.get("ref_epoch", ())]
+    others = [values[np.abs(values - DR3_EPOCH) > 0.01] for values in epochs]
+    if others and all(map(len, others)):
+        raise InputError(
+            f"this table's ref_epoch is {others[0][0]:g}, so it is not from Gaia DR3, whose epoch "
+            f"is {DR3_EPOCH:g}; the models are for DR3"
+        )
+
+
+def _other_release(designations: Any) -> str | None:
+    rows = np.linspace(0, len(designations) - 1, min(len(designations), _DESIGNATIONS_CHECKED))
+    some = getattr(designations, "iloc", designations)[rows.astype(int)]
+    release = re.search(r"Gaia[ _]?(DR[124-9])", str(some.tolist()), re.IGNORECASE)
+    return release[1].upper() if release else None
+
+
+class _Reader:
+    """Reads each of a table's Gaia quantities once."""
+
+    def __init__(self, table: Any) -> None:
+        check_table(table)
+        self.table, self.candidates = table, candidates(tuple(column_names(table)))
+        self._read: dict[str, np.ndarray] = {}
+
+    def resolve(self, name: str, path: tuple[str, ...] = ()) -> np.ndarray | None:
+        """A quantity, with its gaps filled from others where they can be; or None."""
+        if name in ("ra", "dec", "l", "b"):
+            return self._coordinate(name)
+        values = self._own(name)
         for inputs, function in _DERIVATIONS.get(name, ()):
             gaps: Any = slice(None) if values is None else np.flatnonzero(np.isnan(values))
             if (values is not None and not gaps.size) or set(inputs) & set(path):
                 continue
-            arrays = [resolve(other, (*path, name)) for other in inputs]
+            arrays = [self.resolve(other, (*path, name)) for other in inputs]
             known = [array[gaps] for array in arrays if array is not None]
             if len(known) == len(inputs):
-                values = np.empty(len(table)) if values is None else values
+                values = np.empty(len(self.table)) if values is None else values
                 with np.errstate(invalid="ignore"):
                     values[gaps] = function(*known)
         return values
 
-    resolved = {name: resolve(name, ()) for name in names}
-    return {name: values for name, values in resolved.items() if values is not None}
+    def read(self, name: str, column: Candidate) -> np.ndarray:
+        """A column, taken to be this quantity."""
+        if column.name not in self._read:
+            unit, low, high = QUANTITIES[name]
+            values = float_values(self.table, column.name, unit, logarithms=True)
+            values[(values < low) | (values > high)] = np.nan
+            self._read[column.name] = values
+        return self._read[column.name]
+
+    def choose(self, name: str) -> Candidate:
+        """Gaia's column among a quantity's candidates."""
+        columns = self.candidates[name]
+        if len(columns) == 1:
+            return columns[0]
+        fitting = self._borne_out(name) or [c for c in columns if c.affix == self._gaia_side]
+        first, *others = fitting = fitting or columns
+        tolerance = 0.05 if name in ("ra", "dec") else 1e-3  # a match is only near; VizieR rounds
+        if all(_same(self.read(name, first), self.read(name, c), tolerance) for c in others):
+            return max(fitting, key=lambda c: np.isfinite(self.read(name, c)).sum())
+        raise InputError(
+            f"the columns {list_names(c.name for c in fitting)} could each be Gaia's {name}, and "
+            f"they differ: remove the others, or rename Gaia's to {name}_gaia"
+        )
+
+    def _own(self, name: str) -> np.ndarray | None:
+        return self.read(name, self.choose(name)) if name in self.candidates else None
+
+    def _borne_out(self, name: str) -> list[Candidate]:
+        """The candidates that agree best with the ids, or lie within GSP-Phot's bounds."""
+        numeric = {}
+        for column in self.candidates[name]:
+            with suppress(InputError):  # the user's own column need not hold numbers
+                numeric[column] = self.read(name, column)
+        if name in ("ra", "dec"):
+            ids = np.zeros(len(self.table), np.int64) if self._ids is None else self._ids
+            filled = {c: values for c, values in numeric.items() if np.isfinite(values).any()}
+            miss = {c: typical_miss(name, values, ids) for c, values in filled.items()}
+            return [column for column in miss if miss[column] < min(miss.values()) + 1]
+        bounds = [self.candidates.get(f"{name}_{end}", []) for end in ("lower", "upper")]
+        if not len(bounds[0]) == len(bounds[1]) == 1:
+            return []
+        low, high = (self.read(name, each[0]) for each in bounds)
+        return [column for column, values in numeric.items() if _within(values, low, high)]
+
+    @cached_property
+    def _gaia_side(self) -> str | None:
+        """The affix of Gaia's side of a join, if its temperature or its lone columns show it."""
+        if len(self.candidates.get("teff_gspphot", ())) > 1:
+            fitting = self._borne_out("teff_gspphot")
+            return fitting[0].affix if len(fitting) == 1 else None
+        anchors = [self.candidates.get(name, []) for name in ("phot_g_mean_mag", "bp_rp")]
+        sides = {columns[0].affix for columns in anchors if len(columns) == 1}
+        return sides.pop() or None if len(sides) == 1 else None
+
+    @cached_property
+    def _ids(self) -> np.ndarray | None:
+        """The ids, for the positions that they hold: a float has digits enough for that."""
+        names = id_columns(column_names(self.table))
+        if len(names) == 1 and self.table[names[0]].dtype.kind == "f":
+            return np.nan_to_num(float_values(self.table, names[0])).clip(0, 9e18).astype(np.int64)
+        try:
+            ids = find_source_ids(self.table)
+        except InputError:
+            if len(names) > 1 and not self.candidates.keys() >= {"ra", "dec"}:
+                raise  # the position depends on which of them is meant
+            return None
+        return None if ids is None else ids.filled(0)
+
+    @cached_property
+    def _position(self) -> Position | None:
+        ra, dec, ids = self._own("ra"), self._own("dec"), self._ids
+        if ra is None or dec is None:
+            return None if ids is None else position_of_ids(ids)
+        if ids is not None:
+            ra, dec = checked_position(ra, dec, ids)
+            if (gaps := np.isnan(ra + dec)).any():
+                ra[gaps], dec[gaps] = position_of_ids(ids[gaps])
+        return ra, dec
+
+    @cached_property
+    def _galactic(self) -> Position | None:
+        return None if self._position is None else galactic(*self._position)
+
+    def _coordinate(self, name: str) -> np.ndarray | None:
+        """Columns named l and b often hold something else, so they only fill gaps."""
+        position = self._position if name in ("ra", "dec") else self._galactic
+        if position is None:
+            return self._own(name)
+        values = position[name in ("dec", "b")]
+        if name in ("l", "b") and np.isnan(values).any() and (own := self._own(name)) is not None:
+            return np.where(np.isnan(values), own, values)
+        return values
 
 
-def _read(table: Any, own_name: str, name: str) -> np.ndarray:
-    unit, low, high = next(kind for prefix, kind in _KINDS.items() if name.startswith(prefix))
-    values = float_values(table, own_name, unit, logarithms=True)
-    values[(values < low) | (values > high)] = np.nan
-    return values
+def _within(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether values lie within their bounds, but for rounding, and have the same gaps."""
+    outside = (values < low - 0.06) | (values > high + 0.06)
+    return not (outside | (np.isnan(values) != np.isnan(low))).any()
+
+
+def _same(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:
+    """Whether two columns hold one quantity, though either may have more gaps."""
+    both = np.isfinite(first + second)
+    if not both.any():
+        return not np.isfinite(np.fmax(first, second)).any()
+    return np.allclose(first[both], second[both], rtol=1e-5, atol=tolerance)

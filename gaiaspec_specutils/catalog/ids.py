@@ -1,36 +1,50 @@
 """Gaia source ids, which have up to 19 digits and do not survive being floats."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from astropy.utils.masked import get_data_and_mask
 
 from ..exceptions import InputError
+from .names import OTHER_AFFIX, affix_of, column_names, list_names, name_key, near_matches
 
-#: Names of the id column, best first, in the form that `name_key` gives.
+#: Names of the id column as `name_key` gives them: those that say DR3, the usual ones, and others.
+_DR3_NAME = re.compile(r"(gaia|g)?e?dr3(source)?id|(gaia|g)e?dr3|(gaia)?source(id)?(gaia|g)?e?dr3")
+_USUAL_NAME = re.compile(r"(gaia)?source(id)?(gaia|[1-9xylr]|x[a-c]|left|right)?|gaiaid")
+_DESIGNATION = re.compile(r"(designation|dr3name)(gaia|(gaia)?dr3|[1-9xy])?")
+#: The commonest of them.
 ID_NAMES = (
     *("sourceid", "gaiadr3sourceid", "dr3sourceid", "gaiaedr3sourceid", "gaiasourceid"),
     *("gaiadr3", "gaiadr3id", "gaiaedr3", "gaiaid", "source", "designation", "dr3name"),
 )
+#: Smaller numbers could be counts or row numbers. Real ids are larger.
+SMALLEST_ID = 2**32
 ID_PATTERN = re.compile(r"'?(?:gaia[\s_]*(e?dr\d)[\s_-]*)?(\d{1,19})", re.IGNORECASE | re.ASCII)
 _FLOAT_PATTERN = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?", re.IGNORECASE)
 _BLANKS = ("", "--", "null", "none", "nan", "<na>")
 _ADVICE = "Go back to the original, and keep the ids as 64-bit integers or as text"
 
 
-@lru_cache(maxsize=4096)
-def name_key(name: str) -> str:
-    """A column name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.lower())
+def id_columns(names: Iterable[str]) -> list[str]:
+    """The names, among these, that are the most likely to hold DR3 source ids."""
+    keys = {name: name_key(str(name)) for name in names}
+    for pattern in (_DR3_NAME, _USUAL_NAME):
+        if found := [name for name, key in keys.items() if pattern.fullmatch(key)]:
+            return sorted(found, key=lambda name: keys[name] != "sourceid")
+    affixes = {name: affix_of(str(name).strip().lower(), "source_id") for name in keys}
+    renamed = [
+        name for name, affix in affixes.items() if affix and not OTHER_AFFIX.fullmatch(affix)
+    ]
+    return renamed or [name for name, key in keys.items() if _DESIGNATION.fullmatch(key)]
 
 
 def id_column(names: Iterable[str]) -> str | None:
-    """The name, among these, of the column that holds source ids."""
-    by_key = {name_key(str(name)): name for name in reversed(list(names))}
-    return next((by_key[key] for key in ID_NAMES if key in by_key), None)
+    """The first of `id_columns`. To read the ids themselves, use `find_source_ids`."""
+    return next(iter(id_columns(names)), None)
 
 
 def unknown_ids(shape: int | tuple[int, ...]) -> np.ma.MaskedArray:
@@ -108,23 +122,66 @@ def stored_source_ids(values: Any) -> np.ma.MaskedArray:
 
 
 def table_source_ids(table: Any) -> np.ma.MaskedArray:
-    """The ids of a Table or DataFrame, from ``source_id``, ``Source``, ``designation`` or such."""
-    names = list(table.columns)
-    name = id_column(names)
-    ids = index_source_ids(table) if name is None else stored_source_ids(table[name])
+    """The ids of a table that must have them. See `find_source_ids`."""
+    ids = find_source_ids(table)
     if ids is None:
-        raise InputError(f"the table has no source_id column; it has {list_names(names)}")
+        raise InputError(
+            f"the table has no source_id column; it has {list_names(column_names(table))}."
+            + near_matches(table, ["source_id"])
+        )
     return ids
 
 
-def index_source_ids(table: Any) -> np.ma.MaskedArray | None:
-    """The ids in a DataFrame's index, if it is named as ids are."""
-    index: Any = getattr(table, "index", None)
-    name = id_column(getattr(index, "names", ()))
-    return None if name is None else stored_source_ids(index.get_level_values(name))
+def find_source_ids(table: Any, stars: np.ma.MaskedArray | None = None) -> np.ma.MaskedArray | None:
+    """The source ids of a Table, DataFrame or mapping, or None if it has none.
+
+    They are in a column or a DataFrame's index that is named as ids are. Failing that, they are
+    in whichever column holds the id of one of ``stars``.
+
+    Raises
+    ------
+    InputError
+        If the ids are damaged, or two columns that could be the ids disagree.
+    """
+    columns = _columns_and_index(table)
+    if names := id_columns(columns):
+        return _agreed_ids({name: columns[name]() for name in names})
+    if stars is None:
+        return None
+    known = stars.compressed()
+    for column in columns.values():
+        with suppress(InputError):
+            ids = stored_source_ids(column())
+            if np.isin(ids.compressed(), known[known > SMALLEST_ID]).any():
+                return ids
+    return None
 
 
-def list_names(names: Iterable[str]) -> str:
-    """The first few column names, for a message."""
-    shown = [repr(str(name)[:30]) for name in names]
-    return ", ".join(shown[:8]) + (", ..." if len(shown) > 8 else "")
+def _columns_and_index(table: Any) -> dict[str, Callable[[], Any]]:
+    """A way to get each column, and each level of a DataFrame's index."""
+    columns = {name: partial(table.__getitem__, name) for name in column_names(table)}
+    for level, name in enumerate(getattr(getattr(table, "index", None), "names", ())):
+        columns.setdefault(str(name), partial(table.index.get_level_values, level))
+    return dict(columns)
+
+
+def _agreed_ids(columns: dict[str, Any]) -> np.ma.MaskedArray:
+    """The ids in columns of equal standing, leaving out those that hold names or row numbers."""
+    found, errors = {}, []
+    for name, column in columns.items():
+        try:
+            found[name] = stored_source_ids(column)
+        except InputError as error:
+            errors.append(error)
+    real = {name: ids for name, ids in found.items() if (ids.filled(0) > SMALLEST_ID).any()}
+    if errors and not real:
+        raise errors[0]
+    (first, ids), *others = (real or found).items()
+    for name, other in others:
+        if (differ := (ids != other).filled(False)).any():
+            raise InputError(
+                f"the columns {first!r} and {name!r} could both be the source id, and differ in "
+                f"row {differ.argmax() + 1}: remove one, or rename Gaia DR3's to dr3_source_id"
+            )
+        ids = np.ma.where(np.ma.getmaskarray(ids), other, ids)
+    return ids

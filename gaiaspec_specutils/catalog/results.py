@@ -9,7 +9,7 @@ from astropy import units as u
 from astropy.table import Column, MaskedColumn, QTable
 from astropy.utils.masked import Masked
 
-KM_S = u.km / u.s
+from .labels import KM_S, label_of
 
 
 class Description(NamedTuple):
@@ -21,11 +21,6 @@ class Description(NamedTuple):
 
 _COLUMNS = {
     "source_id": Description("Gaia source id; masked if unknown"),
-    "teff": Description("Effective temperature", u.K),
-    "logg": Description("Logarithm of the surface gravity in cm/s2", u.dex),
-    "fe_h": Description("Iron abundance, [Fe/H]", u.dex),
-    "alpha_fe": Description("Alpha-element enhancement, [alpha/Fe]", u.dex),
-    "vbroad": Description("Broadening by rotation and macroturbulence", KM_S),
     "velocity": Description("Velocity left over in the spectrum's own frame", KM_S),
     "snr": Description("Mean of flux over error"),
     "chi2": Description("Chi-square of the single-star fit"),
@@ -43,9 +38,8 @@ def describe(name: str) -> Description:
         if name.endswith(suffix):
             label = name.removesuffix(suffix)
             return Description(text.format(label), describe(label).unit)
-    abundance = name.endswith(("_fe", "_h", "_m"))
-    unit = u.dex if abundance else KM_S if name == "vsini" else None
-    return _COLUMNS.get(name, Description(f"The model's label {name}", unit))
+    label = label_of(name)
+    return _COLUMNS.get(name, Description(label.text, label.unit))
 
 
 @dataclass
@@ -106,3 +100,11 @@ def build_table(
             column = Column(data, description=text)
         columns.append(column)
     return QTable(columns, names=list(values), meta=meta, copy=False)
+
+
+def has_any(column: Any, *words: str) -> np.ndarray:
+    """The rows of a column such as ``flags`` that list any of these words. "" stands for all."""
+    texts = np.ma.filled(column.fillna("") if hasattr(column, "fillna") else column, "")
+    distinct, which = np.unique(np.asarray(texts).astype(str), return_inverse=True)
+    raised = [bool(text) and not {"", *text.split(",")}.isdisjoint(words) for text in distinct]
+    return np.array(raised, dtype=bool)[which]

@@ -16,9 +16,13 @@ def convert(values: np.ndarray, own: Any, wanted: Any, logarithms: bool) -> np.n
     A logarithmic unit is refused unless ``logarithms``: an error in dex(K) is no temperature.
     """
     own = _recognised(own)
+    if own is None or own is wanted:
+        return values
     if own in (wanted, u.one) or (own == u.dex and wanted == LOGG):
         return values
     if isinstance(own, u.DexUnit):
+        if wanted == u.dex:  # an abundance or the error of a logarithm, whatever the zero point
+            return values
         if not logarithms:
             raise ValueError(f"its unit is {own}")
     elif not isinstance(own, u.UnitBase):

@@ -11,10 +11,10 @@ from astropy import units as u
 from astropy.table import Row, Table
 
 from ..cannon.rows import Rows
-from ..catalog.columns import column_names
-from ..catalog.gaia import check_release, float_values, gaia_columns
-from ..catalog.ids import list_names, name_key
+from ..catalog.columns import float_values
+from ..catalog.gaia import check_release, gaia_columns
 from ..catalog.join import RowsById, own_ids, wanted_rows
+from ..catalog.names import column_names, list_names, name_key
 from ..exceptions import InputError
 from ..io import read_table
 from ..teff.model import TeffQualityModel

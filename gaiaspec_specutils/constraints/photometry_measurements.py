@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cannon.model.scaling import Scaling
-from ..catalog.ids import name_key
+from ..catalog.names import name_key
 from ..exceptions import InputError
 from . import photometry_relations as relations
 from .gaussian_update import Reading

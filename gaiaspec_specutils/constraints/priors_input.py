@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..cannon.model.scaling import Scaling
-from ..catalog.columns import column_names, plain_values
-from ..catalog.ids import id_column, list_names, name_key
-from ..catalog.join import RowsById, own_ids, recognised_ids, wanted_rows
+from ..catalog.columns import plain_values
+from ..catalog.ids import id_column
+from ..catalog.join import RowsById, own_ids, wanted_rows
+from ..catalog.names import column_names, list_names, name_key
 from ..exceptions import InputError
 from ..io import read_table
 
@@ -33,8 +34,7 @@ def matched_priors(priors: Any, scaling: Scaling, source_ids: np.ma.MaskedArray)
     if isinstance(priors, Mapping) and not priors:
         return []
     pairs = _pairs(priors, scaling.names, len(source_ids))
-    ids, count = own_ids(priors), len(source_ids)
-    ids = recognised_ids(priors, source_ids) if ids is None else ids
+    ids, count = own_ids(priors, source_ids), len(source_ids)
     length = count if ids is None else len(ids)
     values = np.column_stack(
         [_numbers(part, label, length) for label, pair in pairs.items() for part in pair]

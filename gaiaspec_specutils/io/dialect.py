@@ -9,7 +9,8 @@ from typing import IO, Any
 import astropy.units as u
 from astropy.table.meta import get_header_from_yaml
 
-from ..catalog.ids import ID_NAMES, ID_PATTERN, name_key
+from ..catalog.ids import ID_NAMES, ID_PATTERN
+from ..catalog.names import name_key
 from ..exceptions import InputError
 from . import limits
 from .arrow import parse_unit

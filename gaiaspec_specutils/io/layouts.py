@@ -8,7 +8,8 @@ from functools import lru_cache
 import astropy.units as u
 import numpy as np
 
-from ..catalog.ids import id_column, list_names, name_key
+from ..catalog.ids import id_column
+from ..catalog.names import list_names, name_key
 from ..exceptions import InputError
 from . import limits
 from .arrow import parse_unit

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..catalog.ids import as_source_ids, name_key, stored_source_ids
+from ..catalog.ids import as_source_ids, stored_source_ids
+from ..catalog.names import name_key
 from ..exceptions import InputError
 from .arrow import from_arrow, to_numpy
 from .cells import from_arrow_column, from_numpy_column

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ..catalog.ids import ID_NAMES, name_key
+from ..catalog.ids import ID_NAMES
+from ..catalog.names import name_key
 from ..exceptions import InputError
 from . import limits
 from .dialect import ALIGNED, DECIMAL_COMMA, GUARD, SPREADSHEET_ERRORS, Dialect, read_line

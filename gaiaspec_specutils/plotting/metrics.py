@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..catalog.columns import column_names, plain_values
+from ..catalog.columns import plain_values
+from ..catalog.names import column_names
+from ..catalog.results import has_any
 from ..exceptions import InputError
 from ..rvs.diagnostics.limits import PERCENTILES, typical_ranges
 from . import style
-from .population import flagged
 from .star import StarFit, one_star
 
 #: Each metric's title, and the factor to the unit that the title names.
@@ -96,7 +97,7 @@ def _ranges_of(table: Any) -> dict[str, tuple[float, ...]]:
     names = column_names(table)
     if not {"chi2", "dof", "flags"} <= set(names):
         raise InputError(f"reference must be a table from characterize, but it has {names}")
-    ordinary = ~flagged(table, "")
+    ordinary = ~has_any(table["flags"], "")
     if ordinary.sum() < _FEWEST_STARS:
         raise InputError(
             f"reference needs {_FEWEST_STARS} stars without flags, but it has {ordinary.sum()}"

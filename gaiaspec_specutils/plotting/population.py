@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..catalog.columns import column_names, plain_values
+from ..catalog.columns import plain_values
+from ..catalog.names import column_names
+from ..catalog.results import has_any
 from ..exceptions import InputError
 from ..rvs.verdicts import DOUBTING, MASKING
 from . import style
@@ -40,7 +42,7 @@ def plot_kiel(table: Any, colour: str | None = "fe_h", *, ax: Axes | None = None
     teff, logg = (plain_values(table[name], name) for name in ("teff", "logg"))
     shades = None if colour is None else plain_values(table[colour], colour)
     placed = np.isfinite(teff + logg)
-    good = placed & ~flagged(table, *MASKING, *DOUBTING)
+    good = placed & ~has_any(table["flags"], *MASKING, *DOUBTING)
     size = float(np.clip(250 / np.sqrt(placed.sum() + 1), 1, 40))
 
     ax = style.one_panel(ax, (6, 5))
@@ -53,7 +55,7 @@ def plot_kiel(table: Any, colour: str | None = "fe_h", *, ax: Axes | None = None
     rows = placed & ~good
     _ring(ax, "Not reliable", teff[rows], logg[rows], "o", mec=style.GREY, ms=size**0.5, zorder=0.5)
     for flag, (label, marker, edge) in _MARKS.items():
-        rows = placed & flagged(table, flag)
+        rows = placed & has_any(table["flags"], flag)
         _ring(ax, label, teff[rows], logg[rows], marker, mec=edge, ms=1.5 * size**0.5)
     ax.set(xlabel=style.title("teff"), ylabel=style.title("logg"))
     ax.xaxis.set_inverted(True)
@@ -61,15 +63,6 @@ def plot_kiel(table: Any, colour: str | None = "fe_h", *, ax: Axes | None = None
     hidden = len(teff) - placed.sum()
     style.legend_above(ax, f"Not shown: {hidden:,} without labels" if hidden else None, columns=2)
     return ax
-
-
-def flagged(table: Any, *flags: str) -> np.ndarray:
-    """The rows that have any of these flags. The empty name stands for every flag."""
-    column = table["flags"]
-    texts = np.ma.filled(column.fillna("") if hasattr(column, "fillna") else column, "")
-    distinct, which = np.unique(np.asarray(texts).astype(str), return_inverse=True)
-    raised = [bool(text) and not {"", *text.split(",")}.isdisjoint(flags) for text in distinct]
-    return np.array(raised, dtype=bool)[which]
 
 
 def _ring(ax: Axes, label: str, x: np.ndarray, y: np.ndarray, marker: str, **look: Any) -> None:

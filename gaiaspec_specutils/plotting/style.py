@@ -8,6 +8,7 @@ import numpy as np
 from astropy import units as u
 from matplotlib.axes import Axes
 
+from ..catalog.labels import label_of
 from ..catalog.results import describe
 from ..exceptions import InputError
 from ..rounding import plus_minus
@@ -22,20 +23,12 @@ WAVELENGTH = "Vacuum wavelength (nm)"
 #: For text that comes from a user, in which no character is markup.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-_SYMBOLS = {
-    "teff": r"$T_\mathrm{eff}$",
-    "logg": r"$\log g$",
-    "fe_h": "[Fe/H]",
-    "alpha_fe": r"[$\alpha$/Fe]",
-    "vbroad": r"$v_\mathrm{broad}$",
-    "velocity": "Velocity",
-}
 _GAP = 0.04
 
 
 def symbol(label: str) -> str:
     """A label's name in a figure."""
-    return _SYMBOLS.get(label, label.replace("$", r"\$"))
+    return label_of(label).symbol or label.replace("velocity", "Velocity").replace("$", r"\$")
 
 
 def unit_text(column: str) -> str:

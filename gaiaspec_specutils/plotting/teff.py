@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-from ..catalog.gaia import column_names, float_values, gaia_columns
+from ..catalog.columns import float_values
+from ..catalog.gaia import gaia_columns
+from ..catalog.names import column_names
 from ..exceptions import InputError
 
 _LABELS = {

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..cannon.fit.single import GridFitter
-from ..catalog.columns import checked_resolving_power
 from ..catalog.results import Findings
 from ..exceptions import InputError
 from ..io import SpectrumBatch, to_batches
@@ -17,6 +16,7 @@ from ..threads import default_threads, linear_algebra, ordered_map
 from .chunk import ChunkFit, Diagnostic, Labels, fit_chunk, grid_for
 from .medium import vacuum_wavelength
 from .model import CannonModel, as_model
+from .options import checked_resolving_power
 from .result import BestFit, FitResult
 from .screening import screened
 from .verdicts import MASKING, any_of

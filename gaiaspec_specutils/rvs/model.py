@@ -17,9 +17,10 @@ from ..cannon.model.noise import RVS_PIXEL
 from ..cannon.model.profile import LIGHT_SPEED
 from ..cannon.model.templates import interpolate
 from ..cannon.settings import FitSettings
-from ..catalog.columns import checked_resolving_power, label_columns, optional_column, row_ids
+from ..catalog.columns import label_columns, optional_column, row_ids
 from ..exceptions import InputError
 from ..io import GaiaSpectrum, SpectrumBatch, atomic_path, check_output, to_spectrum
+from .options import checked_resolving_power
 
 #: The sampling of DR3's mean spectra, in nm.
 RVS_WAVELENGTH = np.round(846 + RVS_PIXEL * np.arange(2401), 2)

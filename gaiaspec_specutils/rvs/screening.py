@@ -12,7 +12,7 @@ import numpy as np
 
 from ..cannon.fit.coverage import spread_rows
 from ..cannon.fit.estimates import standard_errors
-from ..catalog.ids import name_key
+from ..catalog.names import name_key
 from ..catalog.results import Findings
 from ..io import SpectrumBatch
 from .binaries.pair import BROADENING_LABELS

@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..catalog.gaia import PAPER_COLUMNS, Columns
+from ..catalog.gaia import Columns
+from ..catalog.schema import PAPER_COLUMNS
 from ..exceptions import InputError, import_extra
 from .forest import check_trees, load_booster
 from .prediction import Prediction

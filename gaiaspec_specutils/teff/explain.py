@@ -4,7 +4,8 @@ import astropy.units as u
 import numpy as np
 from astropy.table import Column, MaskedColumn, Table
 
-from ..catalog.gaia import PAPER_COLUMNS, Columns
+from ..catalog.gaia import Columns
+from ..catalog.schema import PAPER_COLUMNS
 from ..exceptions import InputError
 from .classifiers import Classifiers, paper_matrix
 from .domain import shown_bad

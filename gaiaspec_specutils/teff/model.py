@@ -13,7 +13,9 @@ from typing import Any
 from astropy.table import Table
 
 from .. import io
-from ..catalog.gaia import VIZIER_NAMES, Columns, check_release, column_names, gaia_columns
+from ..catalog.gaia import Columns, check_release, gaia_columns
+from ..catalog.names import column_names, near_matches
+from ..catalog.schema import VIZIER_NAMES
 from ..exceptions import InputError
 from ..io.paths import PathLike
 from .classifiers import Classifiers
@@ -28,7 +30,7 @@ BUNDLED_PATH = Path(__file__).parents[1] / "data" / "teff_quality.json"
 MAX_FILE_BYTES = 2**29
 
 _SURVEY_TEFF = (
-    ". The table's Teff looks like a survey's. If it is GSP-Phot's, rename it to teff_gspphot, "
+    " The table's Teff looks like a survey's. If it is GSP-Phot's, rename it to teff_gspphot, "
     "and any logg and [Fe/H] to logg_gspphot and mh_gspphot"
 )
 _ESTIMATORS: dict[str, Any] = {kind.kind: kind for kind in (ErrorModel, Classifiers)}
@@ -142,13 +144,13 @@ class TeffQualityModel:
         """The model's inputs from a table, or an error that lists the missing columns."""
         check_release(table)
         columns = gaia_columns(table, self.estimator.columns)
-        missing = [_spell(name) for name in self.estimator.required if name not in columns]
-        if missing:
+        if absent := [name for name in self.estimator.required if name not in columns]:
+            missing = map(_spell, absent)
             unused = "teff_gspphot" not in columns and "Teff" in column_names(table)
             raise InputError(
                 f"the temperature flag needs columns that the table lacks: {', '.join(missing)}. "
-                "With Gaia DR3 source ids, fetch_missing=True or --fetch-missing downloads them"
-                + (_SURVEY_TEFF if unused else "")
+                "With Gaia DR3 source ids, fetch_missing=True or --fetch-missing downloads them."
+                + (_SURVEY_TEFF if unused else near_matches(table, absent))
             )
         return columns
 

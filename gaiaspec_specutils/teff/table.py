@@ -8,15 +8,10 @@ import numpy as np
 from astropy.table import Column, MaskedColumn, Table
 
 from .. import io
-from ..catalog.gaia import (
-    SHARED_NAMES,
-    Columns,
-    check_release,
-    column_names,
-    find_columns,
-    gaia_columns,
-)
-from ..catalog.ids import id_column, index_source_ids
+from ..catalog.gaia import Columns, check_release, check_table, find_columns, gaia_columns
+from ..catalog.ids import find_source_ids
+from ..catalog.names import column_names
+from ..catalog.schema import SHARED_NAMES
 from ..exceptions import InputError
 from ..io.containers import as_text, holds_strings
 from ..version import __version__
@@ -55,6 +50,7 @@ def add_teff_quality(
         a table that was never flagged must not use these names.
     """
     model = as_model(model)
+    check_table(table)
     stale = _earlier_outputs(table)
     fetched = _fetch_missing(table, model) if fetch_missing else []
     if fetched:
@@ -141,11 +137,12 @@ def _fetch_missing(table: Any, model: TeffQualityModel) -> list[Column]:
     """The archive's columns for the model's inputs that the table cannot supply."""
     check_release(table)
     have = set(gaia_columns(table[:0], model.estimator.columns))
-    found = find_columns(table).keys()
+    found = find_columns(table, ("ra", "dec", "b")).keys()
     if "b" not in found and not found >= {"ra", "dec"}:  # an id gives only a rough latitude
         have.discard("b")
+    have -= {"ra", "dec"} - found
     named = {name.strip().lower() for name in column_names(table)}
-    has_ids = id_column(column_names(table)) or index_source_ids(table) is not None
+    has_ids = find_source_ids(table) is not None
     if has_ids and "teff_gspphot" not in named:
         have -= SHARED_NAMES - named  # "Teff", "logg" and their like may be a survey's
     lacking = [name for name in model.estimator.columns if name not in have]

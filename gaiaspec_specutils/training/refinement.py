@@ -11,7 +11,7 @@ from ..cannon.fit.estimates import Estimates
 from ..cannon.model.core import SpectralModel
 from ..cannon.model.profile import LIGHT_SPEED
 from ..cannon.rows import Rows
-from ..catalog.columns import column_names, plain_values
+from ..catalog.columns import label_column, plain_values
 from ..catalog.labels import possible_values
 from ..exceptions import GaiaSpecWarning, InputError, MissingDataWarning
 from ..rvs.chunk import ChunkFit
@@ -81,7 +81,7 @@ def refine_model(
         Recorded in the model, and in the tables made with it.
     """
     base = as_model(model)
-    names = [label for label in base.label_names if label in column_names(labels)]
+    names = [label for label in base.label_names if label_column(labels, label)]
     if not names:
         raise InputError(f"the labels must include some of {', '.join(base.label_names)}")
     stars = TrainingSet.of(spectra, labels, names, possible_values)

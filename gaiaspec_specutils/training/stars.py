@@ -11,7 +11,7 @@ from astropy.table import Table
 from .. import io
 from ..cannon.fit.binning import Binning
 from ..cannon.settings import FitSettings
-from ..catalog.gaia import float_values
+from ..catalog.columns import float_values
 from ..exceptions import InputError, MissingDataWarning
 from ..teff.training.references import Report, keep
 from .surveys import (

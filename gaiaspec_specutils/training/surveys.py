@@ -10,9 +10,9 @@ import numpy as np
 from astropy.table import Table
 
 from .. import io
-from ..catalog.gaia import float_values
-from ..catalog.ids import name_key
+from ..catalog.columns import float_values
 from ..catalog.labels import possible_values
+from ..catalog.names import name_key
 from ..catalog.results import describe
 from ..exceptions import InputError
 from ..teff.training.references import Report, identify, keep, low_bits

@@ -15,11 +15,11 @@ from ..cannon.fit.solver import minimise
 from ..cannon.model.core import SpectralModel
 from ..cannon.model.regression import Regression
 from ..cannon.model.surface import Surface
-from ..catalog.columns import checked_resolving_power
 from ..exceptions import InputError, MissingDataWarning
 from ..io import SpectrumBatch
 from ..rvs import screening
 from ..rvs.model import CannonModel
+from ..rvs.options import checked_resolving_power
 from ..version import __version__
 from . import errors as training_errors
 from .methods import METHODS, check_method, check_normalised

@@ -9,18 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..catalog.columns import column_names, label_columns, plain_values
-from ..catalog.ids import id_column, index_source_ids, name_key, stored_source_ids, unknown_ids
-from ..catalog.join import recognised_ids
-from ..catalog.labels import trainable_values
+from ..catalog.columns import error_column, label_columns, plain_values
+from ..catalog.join import match_rows
+from ..catalog.labels import STANDARD_LABELS, find_label, label_of, trainable_values
+from ..catalog.names import column_names
 from ..exceptions import GaiaSpecWarning, InputError, MissingDataWarning
 from ..io import SpectrumBatch, stack_batches, to_batches
 
-STANDARD_LABELS = ("teff", "logg", "fe_h", "alpha_fe", "vbroad")
-_LABEL = re.compile(
-    r"t_?eff|log[_ ]?g|v_?(broad|sin_?i|mic|mac|micro|macro)|feh|mh|alpha(fe)?|(log_?)?(age|mass)"
-    r"|\[?((alpha|[a-z]{1,2})[_/](fe|h)|(alpha|c|n)[_/]m)\]?"
-)
 #: Columns that every fit has, which no label may be named after.
 _RESERVED = ("source_id", "velocity", "snr", "chi2", "dof", "log_density", "reliable", "flags")
 _NOT_LABEL = re.compile(
@@ -59,7 +54,7 @@ class TrainingSet:
         batch = stack_batches(to_batches(spectra))
         chosen = choose_labels(labels, names)
         values, _ = label_columns(labels, chosen)
-        row = match_rows(batch.source_id, table_ids(labels, len(values), batch.source_id))
+        row = match_rows(batch.source_id, labels, len(values))
         found = row >= 0
         for name, column in zip(chosen, values.T, strict=True):
             _check_present(name, column, row[found][np.isnan(usable(name, column[row[found]]))])
@@ -83,7 +78,7 @@ def choose_labels(table: Any, names: Sequence[str] | None = None) -> tuple[str, 
     if not columns:
         return STANDARD_LABELS
     possible = [name for name, key in columns.items() if not _NOT_LABEL.fullmatch(key)]
-    known = [name for name in possible if _LABEL.fullmatch(columns[name])]
+    known = [name for name in possible if find_label(name)]
     others = [n for n in possible if n not in known and np.asarray(table[n]).dtype.kind == "f"]
     if known and others:
         warnings.warn(
@@ -98,19 +93,13 @@ def choose_labels(table: Any, names: Sequence[str] | None = None) -> tuple[str, 
 def _checked_names(names: tuple[str, ...]) -> tuple[str, ...]:
     if not names:
         raise InputError("there are no labels: the table needs columns such as teff and logg")
+    names = tuple(label_of(name).name if isinstance(name, str) else name for name in names)
     for name in names:
         if not isinstance(name, str) or name in _RESERVED or name.endswith(("_error", "_stat")):
             raise InputError(f"{name!r} cannot name a label: fits have a column of that kind")
         if names.count(name) > 1:
             raise InputError(f"the label {name} is named twice")
     return tuple(map(str, names))
-
-
-def error_column(table: Any, name: str) -> str | None:
-    """The column ``<name>_error``, ``<name>_err`` or ``e_<name>``, in any spelling."""
-    columns = {name_key(str(column)): column for column in column_names(table)}
-    keys = (name_key(form) for form in (f"{name}_error", f"{name}_err", f"e_{name}"))
-    return next((columns[key] for key in keys if key in columns), None)
 
 
 def label_errors(table: Any, names: Sequence[str], count: int) -> np.ndarray:
@@ -120,47 +109,6 @@ def label_errors(table: Any, names: Sequence[str], count: int) -> np.ndarray:
         if column := error_column(table, name):
             errors[:, i] = plain_values(table[column], f"{name}_error")
     return np.where((errors > 0) & (errors < np.inf), errors, 0.0)
-
-
-def table_ids(table: Any, count: int, stars: np.ma.MaskedArray) -> np.ma.MaskedArray:
-    """A table's source ids, told by their name or as those of some ``stars``; else all masked."""
-    if name := id_column(column_names(table)):
-        return stored_source_ids(table[name])
-    if (ids := index_source_ids(table)) is None:
-        ids = recognised_ids(table, stars)
-    return unknown_ids(count) if ids is None else ids
-
-
-def match_rows(spectrum_ids: np.ma.MaskedArray, ids: np.ma.MaskedArray) -> np.ndarray:
-    """The table's row for each spectrum, or -1."""
-    check_unique(spectrum_ids.compressed(), "spectra")
-    if not (spectrum_ids.count() and ids.count()):
-        check_unique(ids.compressed(), "labels")
-        if len(ids) != len(spectrum_ids):
-            raise InputError(
-                f"there are {len(spectrum_ids)} spectra and {len(ids)} rows of labels; without "
-                "source ids on both sides they are matched by position, and must be as many"
-            )
-        return np.arange(len(ids))
-    rows = np.flatnonzero(np.isin(ids.filled(-1), spectrum_ids.compressed()))
-    if not len(rows):
-        raise InputError(
-            f"no source id is in both the spectra (such as {spectrum_ids.compressed()[0]}) and "
-            f"the labels (such as {ids.compressed()[0]})"
-        )
-    check_unique(ids.data[rows], "labels")
-    place = dict(zip(ids.data[rows].tolist(), rows.tolist(), strict=True))
-    return np.array([place.get(each, -1) for each in spectrum_ids.filled(-1).tolist()])
-
-
-def check_unique(ids: np.ndarray, where: str) -> None:
-    """Refuse repeated ids. ``where`` names what has them, in the plural."""
-    distinct, counts = np.unique(ids, return_counts=True)
-    if len(repeated := distinct[counts > 1]):
-        raise InputError(
-            f"the {where} have duplicate source ids ({len(repeated)}, such as {repeated[0]}); "
-            "keep one entry for each star"
-        )
 
 
 def pack_ids(ids: np.ma.MaskedArray, provenance: Mapping[str, Any]) -> str:

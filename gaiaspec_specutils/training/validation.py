@@ -8,13 +8,15 @@ import numpy as np
 from astropy.stats import mad_std
 from astropy.table import Table
 
-from ..catalog.columns import column_names, plain_values
-from ..catalog.labels import possible_values
+from ..catalog.columns import label_column, plain_values
+from ..catalog.ids import table_source_ids
+from ..catalog.join import match_rows
+from ..catalog.labels import label_of, possible_values
+from ..catalog.names import column_names
 from ..catalog.results import describe
 from ..exceptions import InputError
-from ..io import table_source_ids
 from .surveys import GAIA_LABELS
-from .training_set import label_errors, match_rows, table_ids
+from .training_set import label_errors
 
 #: The edges of the bins in signal-to-noise ratio.
 SNR_EDGES = (0, 25, 50, 100, 200, np.inf)
@@ -55,22 +57,24 @@ def compare_labels(fits: Table, reference: Any, label_names: Sequence[str] | Non
     """
     present = column_names(reference)
     fitted = [n for n in fits.colnames if {f"{n}_error", f"{n}_error_stat"} <= set(fits.colnames)]
-    names = list(label_names or (name for name in fitted if name in present))
-    if not names or not set(names) <= set(fitted) & set(present):
+    own = {name: column for name in fitted if (column := label_column(reference, name))}
+    names = [label_of(name).name for name in label_names or own]
+    if not names or not set(names) <= own.keys():
         raise InputError(
             f"the labels to compare must be in both the fits ({', '.join(fitted)}) and the "
             f"reference ({', '.join(map(str, present[:12]))})"
         )
-    count = len(reference[names[0]])
-    ids = table_source_ids(fits)
-    row = match_rows(ids, table_ids(reference, count, ids))
+    count = len(reference[own[names[0]]])
+    row = match_rows(table_source_ids(fits), reference, count)
     fits, row = fits[row >= 0], row[row >= 0]
     stars = Table({"source_id": fits["source_id"], "snr": plain_values(fits["snr"], "snr")})
     sources: dict[str, dict[str, str]] = {"Cannon": {name: name for name in names}}
     for name, errors in zip(names, label_errors(reference, names, count).T, strict=True):
         for column in (name, f"{name}_error"):
-            stars[column] = plain_values(fits[column], name)
-        stars[f"{name}_reference"] = possible_values(name, plain_values(reference[name], name))[row]
+            stars[column] = plain_values(fits[column], column)
+        stars[f"{name}_reference"] = possible_values(
+            name, plain_values(reference[own[name]], name)
+        )[row]
         stars[f"{name}_reference_error"] = errors[row]
         for source, columns in GAIA_LABELS.items():
             gaia = columns.get(name, "")

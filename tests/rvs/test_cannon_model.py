@@ -48,7 +48,7 @@ def test_spectra_have_no_jump_between_regimes(model, name, start, end):
         (DWARF | {"teff": 20_000}, "teff is 20000"),
         (DWARF | {"fe_h": np.nan}, "fe_h is nan"),
         (DWARF | {"vbroad": -3}, "vbroad is -3"),
-        (DWARF | {"teff": 5 * u.m}, "teff must be"),
+        (DWARF | {"teff": 5 * u.m}, "teff. must hold numbers in K"),
         (DWARF | {"teff": [5000, 5100], "logg": [4, 4.1, 4.2]}, "differ in length"),
         (DWARF | {"source_id": [128, 256]}, "2 source ids for 1"),
     ],

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from teff_samples import CORE, OUTPUTS, as_vizier, cluster, outputs, solved_members
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.catalog.gaia import float_values, gaia_columns
+from gaiaspec_specutils.catalog.columns import float_values
+from gaiaspec_specutils.catalog.gaia import gaia_columns
 
 
 def flag(table, **options):
@@ -77,7 +78,7 @@ def test_unrelated_l_and_b_do_not_override_the_position_or_the_id():
     stars = Table({"source_id": [2128215909315876352] * 2 + [7], "b": [0.3, 12.61, 40]})
     latitude = gaia_columns(stars)["b"]
     assert_allclose(latitude[0], 12.6, atol=0.4)
-    assert_array_equal(latitude[1:], [12.61, 40])
+    assert_allclose(latitude[1:], [latitude[0], 40])
 
 
 @pytest.mark.parametrize("kind", [Table, QTable])

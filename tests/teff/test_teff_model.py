@@ -9,7 +9,8 @@ from scipy import stats
 from teff_samples import cluster, outputs, solved_members
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.catalog.gaia import PAPER_COLUMNS, gaia_columns
+from gaiaspec_specutils.catalog.gaia import gaia_columns
+from gaiaspec_specutils.catalog.schema import PAPER_COLUMNS
 from gaiaspec_specutils.teff.classifiers import paper_matrix
 from gaiaspec_specutils.teff.error_model import chance_within
 from gaiaspec_specutils.teff.model import BUNDLED_PATH

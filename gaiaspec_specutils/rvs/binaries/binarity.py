@@ -7,7 +7,8 @@ import numpy as np
 
 from ...cannon.fit.estimates import standard_errors
 from ...cannon.fit.solver import ROUNDING, stiffened, sweep
-from ...catalog.results import KM_S, Description, Findings, describe
+from ...catalog.labels import KM_S
+from ...catalog.results import Description, Findings, describe
 from ...stellar import main_sequence
 from ..chunk import ChunkFit
 from ..model import model_flux

@@ -10,7 +10,8 @@ import lightgbm
 import numpy as np
 from astropy.table import Table
 
-from ...catalog.gaia import PAPER_COLUMNS, gaia_columns
+from ...catalog.gaia import gaia_columns
+from ...catalog.schema import PAPER_COLUMNS
 from ...exceptions import InputError, import_extra
 from .. import TeffQualityModel
 from ..classifiers import LOADERS, RANGED, Classifiers, paper_matrix

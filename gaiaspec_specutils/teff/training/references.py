@@ -12,8 +12,10 @@ from astropy.coordinates import Angle
 from astropy.table import Table, vstack
 
 from ... import io
-from ...catalog.gaia import VIZIER_NAMES, find_columns, float_values, gaia_columns
+from ...catalog.columns import float_values
+from ...catalog.gaia import find_columns, gaia_columns
 from ...catalog.ids import id_column, stored_source_ids
+from ...catalog.schema import VIZIER_NAMES
 from ...exceptions import InputError
 from ...version import __version__
 from ..features import TIERS

@@ -9,7 +9,8 @@ import numpy as np
 from astropy.table import Table
 from scipy.stats import rankdata
 
-from ...catalog.gaia import PAPER_COLUMNS, gaia_columns
+from ...catalog.gaia import gaia_columns
+from ...catalog.schema import PAPER_COLUMNS
 from ...exceptions import GaiaSpecWarning, InputError
 from .. import TeffQualityModel
 from ..features import TIERS, compute_features
