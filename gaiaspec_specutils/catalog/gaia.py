@@ -33,7 +33,7 @@ def corrected_excess(excess: np.ndarray, bp_rp: np.ndarray) -> np.ndarray:
 
 
 #: Ways to work a column out, best first, as (inputs, function).
-_DERIVATIONS: dict[str, list[tuple[tuple[str, ...], Callable[..., np.ndarray]]]] = {
+_DERIVATIONS: dict[str, list[tuple[tuple[str, ...], np.ufunc | Callable[..., np.ndarray]]]] = {
     "pm": [(("pmra", "pmdec"), np.hypot)],
     "bp_rp": [
         (("phot_bp_mean_mag", "phot_rp_mean_mag"), np.subtract),

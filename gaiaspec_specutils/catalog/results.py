@@ -36,8 +36,8 @@ def describe(name: str) -> Description:
     """The description of a label, an error or a column of every fit."""
     for suffix, text in _ERRORS.items():
         if name.endswith(suffix):
-            label = name.removesuffix(suffix)
-            return Description(text.format(label), describe(label).unit)
+            stem = name.removesuffix(suffix)
+            return Description(text.format(stem), describe(stem).unit)
     label = label_of(name)
     return _COLUMNS.get(name, Description(label.text, label.unit))
 

@@ -12,6 +12,7 @@ from .. import io
 from ..cannon.fit.binning import Binning
 from ..cannon.settings import FitSettings
 from ..catalog.columns import float_values
+from ..catalog.join import match_rows
 from ..exceptions import InputError, MissingDataWarning
 from ..teff.training.references import Report, keep
 from .surveys import (
@@ -22,7 +23,6 @@ from .surveys import (
     check_left,
     load_catalogue,
 )
-from .training_set import match_rows
 
 _STARS_AT_ONCE = 1000
 
@@ -142,7 +142,7 @@ def _matched(table: Table, batch: io.SpectrumBatch, report: Report) -> Stars:
     if not len(table):
         raise InputError("too few stars: none of those that pass the cuts is among the spectra")
     batch = batch if listed.all() else batch[listed]
-    rows = match_rows(batch.source_id, np.ma.masked_array(table["source_id"].data))
+    rows = match_rows(batch.source_id, table, len(table))
     return Stars(table[rows], batch)
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from astropy.table import Table
 
 from .. import io
-from ..catalog.columns import float_values
-from ..catalog.labels import possible_values
+from ..catalog.columns import error_column, float_values
+from ..catalog.join import check_unique
+from ..catalog.labels import STANDARD_LABELS, possible_values
 from ..catalog.names import name_key
 from ..catalog.results import describe
 from ..exceptions import InputError
 from ..teff.training.references import Report, identify, keep, low_bits
-from .training_set import STANDARD_LABELS, check_unique, choose_labels, error_column
+from .training_set import choose_labels
 
 MAX_RUWE = 1.4
 #: A label's error may be this many times the median of the whole catalogue.

@@ -72,9 +72,8 @@ def compare_labels(fits: Table, reference: Any, label_names: Sequence[str] | Non
     for name, errors in zip(names, label_errors(reference, names, count).T, strict=True):
         for column in (name, f"{name}_error"):
             stars[column] = plain_values(fits[column], column)
-        stars[f"{name}_reference"] = possible_values(
-            name, plain_values(reference[own[name]], name)
-        )[row]
+        known = plain_values(reference[own[name]], name)
+        stars[f"{name}_reference"] = possible_values(name, known)[row]
         stars[f"{name}_reference_error"] = errors[row]
         for source, columns in GAIA_LABELS.items():
             gaia = columns.get(name, "")
