@@ -15,7 +15,8 @@ from ..rvs.model import CannonModel
 from ..rvs.result import BestFit, FitResult
 from ..rvs.screening import screened
 from ..rvs.verdicts import fit_flags
-from .train import Training
+from .regression import Training
+from .train import train_cleanly
 from .training_set import TrainingSet
 
 #: Values of the downdated bases that are held at once.
@@ -30,6 +31,7 @@ def cross_validate(
     label_names: Sequence[str] | None = None,
     method: str = "default",
     scatter_spectra: Any = None,
+    remove_binaries: bool = True,
 ) -> QTable:
     """Fit each star with the model that the other stars give.
 
@@ -38,7 +40,7 @@ def cross_validate(
 
     Parameters
     ----------
-    spectra, labels, degree, label_names, method, scatter_spectra
+    spectra, labels, degree, label_names, method, scatter_spectra, remove_binaries
         As for `~gaiaspec_specutils.analysis.training.train_model`.
 
     Returns
@@ -46,9 +48,9 @@ def cross_validate(
     `~astropy.table.QTable`
         Like that of `fit_labels`: one row per spectrum, in the order given.
     """
-    training = Training(TrainingSet.of(spectra, labels, label_names), degree, method)
-    model = training.model(scatter_spectra, None, "Leave-one-out Cannon models")
-    return leave_one_out(training, model)
+    stars, name = TrainingSet.of(spectra, labels, label_names), "Leave-one-out Cannon models"
+    trained = train_cleanly(stars, degree, method, scatter_spectra, None, remove_binaries, name)
+    return leave_one_out(trained.training, trained.model)
 
 
 def leave_one_out(training: Training, model: CannonModel) -> QTable:

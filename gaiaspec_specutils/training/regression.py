@@ -1,7 +1,6 @@
-"""Training a spectral model on observed spectra."""
+"""One round of training: the regression, and the errors that its left-out stars show."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -32,52 +31,6 @@ CHUNK_STARS = 2000
 CALIBRATION_STARS = 200
 #: The fits that only measure the scatter need not reach their very minimum.
 ROUGH_FIT: dict[str, Any] = {"tolerance": 1.0, "max_steps": 5}
-
-
-def train_model(
-    spectra: Any,
-    labels: Any,
-    degree: int = 2,
-    *,
-    label_names: Sequence[str] | None = None,
-    method: str = "default",
-    scatter_spectra: Any = None,
-    resolving_power: float | None = None,
-    name: str = "Trained Cannon model",
-) -> CannonModel:
-    """Train a Cannon model, and calibrate its errors and flags on leave-one-out fits.
-
-    Nothing is random: the same input gives the same model.
-
-    Parameters
-    ----------
-    spectra : `~specutils.Spectrum` or list of them
-        At rest, on one grid of vacuum wavelengths, with uncertainties.
-    labels : table, mapping or array
-        Matched to the spectra by source id if both have ids, which may be a DataFrame's index,
-        and otherwise by position. Columns ``<label>_error`` or ``e_<label>`` keep the catalogue's
-        errors out of the error floors. Gaps, and placeholders such as -9.99, are refused.
-    degree : int
-        Of the polynomial.
-    label_names : sequence of str, optional
-        By default, the columns named as stellar labels are: ``teff``, ``logg``, ``vbroad``,
-        ``vsini``, ``vmic``, ``age``, ``mass``, and abundances such as ``fe_h`` or ``mg_fe``.
-    method : {"default", "paper"}
-        "paper" is that of Angelo et al. (2024). It trusts the normalisation and the rest frame,
-        and treats pixels as independent.
-    scatter_spectra : `~specutils.Spectrum`, optional
-        Other stars, of very high signal-to-noise ratio, that give the scatter in each pixel.
-    resolving_power : float, optional
-        Of the spectra, if they are not from RVS.
-    name : str
-        Recorded in the model, and in the tables made with it.
-
-    Returns
-    -------
-    `CannonModel`
-    """
-    training = Training(TrainingSet.of(spectra, labels, label_names), degree, method)
-    return training.model(scatter_spectra, resolving_power, name)
 
 
 class Training:

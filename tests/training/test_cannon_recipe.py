@@ -105,6 +105,16 @@ def test_cleaning_removes_detectable_binaries_and_few_single_stars():
     assert removed[200:][detectable].all()
     assert removed[:200].mean() < 0.02
     assert {"binary_misfit", "active_floor"} <= trained.model.thresholds.keys()
+    assert len(trained.cross_validate()) == len(trained.stars.table)
+
+    upper = measured(truth)
+    upper.rename_columns(upper.colnames, [name.upper() for name in upper.colnames])
+    model = gs.CannonModel.train(spectra, upper)
+    assert model.provenance["removed_by_fit"] == removed.sum()
+    fits = [gs.characterize(spectra[195:205], model=each) for each in (model, trained.model)]
+    for name in ("teff", "logg_error", "binary_score"):
+        assert fits[0][name].unit == fits[1][name].unit
+        np.testing.assert_allclose(numbers(fits[0][name]), numbers(fits[1][name]))
 
 
 @pytest.fixture(scope="module")

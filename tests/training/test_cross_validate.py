@@ -39,6 +39,7 @@ def test_downdated_coefficients_are_those_of_a_regression_without_the_star(degre
 
 def shifts_from_retraining(batch, labels, **options):
     """How far leave-one-out labels, and the whole model's, lie from really retrained ones."""
+    options |= {"remove_binaries": False}
     left_out = gs.cross_validate(batch, labels, **options)[:12]
     whole = gs.fit_labels(batch[:12], model=gs.CannonModel.train(batch, labels, **options))
     again = []
@@ -80,7 +81,10 @@ def test_a_star_does_not_see_its_own_label(batch, labels):
     wrong = labels.copy()
     star = np.argsort(labels["teff"])[40]
     wrong["teff"][star] += 400
-    first, second = (gs.cross_validate(batch, each)["teff"][star] for each in (labels, wrong))
+    first, second = (
+        gs.cross_validate(batch, each, remove_binaries=False)["teff"][star]
+        for each in (labels, wrong)
+    )
     assert abs(first - second).value < 15
 
 

@@ -29,7 +29,7 @@ def batch(labels):
 
 @pytest.fixture(scope="module")
 def model(batch, labels):
-    return gs.CannonModel.train(batch, labels, method="paper")
+    return gs.CannonModel.train(batch, labels, method="paper", remove_binaries=False)
 
 
 def fitted_pixels(wavelength):
@@ -75,7 +75,9 @@ def test_it_agrees_with_thecannon(model, batch, labels):
 
 def test_it_finds_the_minimum_of_the_penalised_chi_square(labels):
     # A model without noise in its coefficients lets giants run out to the penalty.
-    model = gs.CannonModel.train(observe(labels, snr=3000), labels, method="paper")
+    model = gs.CannonModel.train(
+        observe(labels, snr=3000), labels, method="paper", remove_binaries=False
+    )
     stars = population(16, seed=3)
     spectra, core = observe(stars, seed=3), model.core
     kde, used = gaussian_kde(label_array(labels).T), fitted_pixels(core.wavelength)

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,9 +13,9 @@ from survey_samples import dwarfs, measured, observe
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.io import to_spectrum
-from gaiaspec_specutils.training import train as training
+from gaiaspec_specutils.training import regression as training
 
-train = gs.CannonModel.train
+train = partial(gs.CannonModel.train, remove_binaries=False)
 
 
 @pytest.fixture(scope="module")
