@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,17 @@ class File:
         status = path.stat()
         name = os.fsencode(path).decode(errors="replace")
         return cls(name, str(path.absolute()), status.st_size, status.st_mtime_ns)
+
+    def checksum(self) -> int | None:
+        """Of the content, since a changed file may keep its size and time."""
+        checksum = 0
+        try:
+            with Path(self.path).open("rb") as stream:
+                while block := stream.read(2**20):
+                    checksum = zlib.crc32(block, checksum)
+        except OSError:  # its reader will say why
+            return None
+        return checksum
 
     def failure(self, error: Exception) -> Failure:
         """An error from a reader, which knows the file only by its full path."""

@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ..exceptions import InputError
 from ..io import check_output, from_arrow, output_format, write_table
 from ..io.paths import PathLike
 from ..version import __version__
+from .destination import locked, refuse_input_as_output
 from .inputs import Failure, File, Input
 from .merge import merged
 from .output import write_chunks
@@ -85,21 +87,17 @@ class Run:
 
     def protect(self, inputs: Iterable[Any]) -> None:
         """Refuse an output that is one of these files, by whatever name."""
-        if not (self.output and self.output.exists()):
-            return
-        for item in inputs:
-            path = item.path if isinstance(item, File) else item
-            file = Path(path).expanduser() if isinstance(path, str | Path) else None
-            if file and file.exists() and file.samefile(self.output):
-                raise InputError(
-                    f"{self.output} is one of the inputs, so it cannot be the output. If it is an "
-                    "earlier result, delete it or move it away"
-                )
+        paths = (item.path if isinstance(item, File) else item for item in inputs)
+        refuse_input_as_output(self.output, paths)
 
     def __call__(self, job: Job, inputs: Sequence[Input], failures: list[Failure]) -> Report:
         """Run the job. ``failures`` are the inputs that were not found."""
         if not inputs and not failures:
             raise InputError("there are no inputs")
+        with locked(self.output) if self.output else nullcontext():
+            return self._run(job, inputs, failures)
+
+    def _run(self, job: Job, inputs: Sequence[Input], failures: list[Failure]) -> Report:
         units = plan_units(inputs, job.divisible)
         resuming = self.folder is not None and self.folder.exists()
         if not units or (is_small(units) and self.scheduler is None and not resuming):
@@ -180,7 +178,7 @@ class Run:
 
 def _identity(item: Input) -> list[Any]:
     if isinstance(item, File):
-        return [item.name, item.path, item.size, item.modified]
+        return [item.name, item.path, item.size, item.modified, item.checksum()]
     return ["the list of ids", hashlib.sha256(item.ids.filled(-1).tobytes()).hexdigest()]
 
 

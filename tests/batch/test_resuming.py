@@ -113,6 +113,25 @@ def test_parts_from_other_settings_or_inputs_are_refused(run, tmp_path):
     assert names_in(run.parts) == before
 
 
+def test_a_change_that_keeps_the_size_and_the_time_is_refused(run, tmp_path):
+    interrupt(run, 45)
+    path = tmp_path / "in" / "z.ecsv"
+    before = path.stat()
+    path.write_text(path.read_text().replace("0.9", "0.8", 1))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(gs.InputError, match=r"z\.ecsv has changed"):
+        run()
+
+
+def test_a_second_run_on_one_output_is_refused(run):
+    def start_another(done, total):
+        with pytest.raises(gs.InputError, match="another run is writing"):
+            run(overwrite=True)
+
+    run(progress=start_another)
+    assert_complete(run)
+
+
 def test_an_input_that_changes_during_the_run_is_refused(run, tmp_path):
     with pytest.raises(gs.InputError, match=r"a\.parquet changed"):
         run(progress=lambda done, _: done and os.utime(tmp_path / "in" / "a.parquet", (0, 0)))
@@ -220,7 +239,7 @@ def test_kill_at_random_points(run, seed):
         assert code in (0, -signal.SIGKILL)
         kills += code != 0
     assert kills > 1
-    assert_complete(run)
+    assert_same_stars(gs.read_table(run.output), labels()[ROWS])
 
 
 @needs_posix
