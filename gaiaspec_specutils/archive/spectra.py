@@ -183,7 +183,8 @@ def _collect(
     bar.update(len(ids) - len(needed))
 
     def download_and_keep(batch: list[int]) -> list[int]:
-        spectra = with_retries(product.service, partial(_download, product, batch))
+        ask = partial(with_retries, product.service, partial(_download, product, batch))
+        spectra = ask() or ask()  # An empty reply means "no data", but is also a passing fault.
         for source_id, spectrum in spectra.items():
             store.store(source_id, spectrum)
         found.update(spectra)

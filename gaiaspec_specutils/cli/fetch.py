@@ -64,12 +64,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from .. import archive, io
+    from ..batch.destination import refuse_input_as_output
 
     if options.product != "sources" and (options.columns or options.gspspec):
         raise InputError("--columns and --gspspec need --product sources")
     if options.product != "rvs" and options.service != "esa":
         raise InputError("--service vizier serves only --product rvs")
     if options.output:
+        refuse_input_as_output(options.output, [*options.stars, options.credentials_file])
         io.output_format(options.output)
         io.check_output(options.output, options.overwrite)
     if options.login or options.credentials_file:

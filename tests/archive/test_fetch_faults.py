@@ -118,9 +118,15 @@ def test_an_absence_is_remembered_only_for_a_while(stocked):
         assert fetch_rvs([A, C]).flux.value[:, 0].tolist() == [1, 3]
 
 
-def test_an_empty_reply_is_not_believed_next_time(stocked):
+def test_one_empty_reply_loses_no_star(archive):
+    archive.add_spectra(sample_spectra(IDS[:120]))
+    archive.fail("empty", after=1, times=1)
+    assert fetch_rvs(IDS[:120]).flux.value[:, 0].tolist() == level(IDS[:120]).tolist()
+
+
+def test_repeated_empty_replies_are_not_believed_next_time(stocked):
     fetch_rvs(A)
-    stocked.fail("empty", times=1)
+    stocked.fail("empty", times=2)
     with pytest.warns(MissingDataWarning):
         fetch_rvs([A, B])
     assert fetch_rvs([A, B]).flux.value[:, 0].tolist() == [1, 2]

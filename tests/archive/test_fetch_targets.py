@@ -148,3 +148,13 @@ def test_the_command_checks_its_options_before_any_request(archive, tmp_path, ca
     assert capsys.readouterr().err.count("\n") == 1
     assert (tmp_path / "kept.fits").read_text() == "kept"
     assert not archive.requests
+
+
+@pytest.mark.parametrize("product", ["rvs", "sources"])
+@pytest.mark.parametrize("output", ["ids.csv", "./ids.csv", "link.csv"])
+def test_the_command_never_replaces_its_list_of_ids(tmp_path, capsys, product, output):
+    (tmp_path / "ids.csv").write_text(f"source_id\n{A}\n")
+    (tmp_path / "link.csv").symlink_to("ids.csv")
+    assert main(["fetch", "ids.csv", "--product", product, "-o", output, "--overwrite"]) == 1
+    assert "one of the inputs" in capsys.readouterr().err
+    assert (tmp_path / "ids.csv").read_text() == f"source_id\n{A}\n"
