@@ -1,0 +1,1 @@
+"""Build and check the bundled isochrone grid."""
