@@ -3,6 +3,7 @@
 Only stars in even sky cells are used, and none from the Kepler field: the others are for scoring.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,7 +67,9 @@ def apogee_giants(data: Path) -> pd.DataFrame:
     return stars.assign(column=column, colour=stars["bp_rp"] - reddening)
 
 
-def _robust(model, start: np.ndarray, scale: float) -> np.ndarray:
+def _robust(
+    model: Callable[[np.ndarray], np.ndarray], start: np.ndarray, scale: float
+) -> np.ndarray:
     return least_squares(model, start, loss="cauchy", f_scale=scale).x
 
 
@@ -106,7 +109,9 @@ class Colours:
 
         return _robust(residuals, np.zeros(len(knots)), 0.03)
 
-    def __call__(self, teff, logg, fe_h) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, teff: np.ndarray, logg: np.ndarray, fe_h: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """BP - RP and the bolometric correction in G."""
         own, correction = np.moveaxis(self._mist((fe_h, np.log(teff), logg)), -1, 0)
         dwarf = np.interp(own, (-0.1, *DWARF_KNOTS), (0.0, *self.dwarf))
