@@ -1,33 +1,34 @@
 """Conversion between astropy and Arrow tables."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
 import astropy.units as u
 import numpy as np
-from astropy.table import Column, MaskedColumn, Table
-from astropy.table.meta import get_header_from_yaml
+import pyarrow as pa
+import pyarrow.compute as pc
+from astropy.table import Column, MaskedColumn, Table, represent_mixins_as_columns
 
-from ..exceptions import InputError
 from .source import quiet_astropy
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-_META = b"gaiaspec_meta"
-_ASTROPY_HEADER = b"table_meta_yaml"
+META_KEY = b"gaiaspec_meta"
+#: Where astropy notes in ``meta`` how to rebuild a column, such as a SkyCoord, from plain ones.
+SERIALIZED = "__serialized_columns__"
 
 
-def meta_to_json(meta: Any) -> str:
-    """A table's ``meta`` as JSON. What JSON has no type for becomes text."""
+def to_json(value: object) -> str:
+    """``meta`` as JSON. What JSON has no type for becomes text."""
 
-    def plain(value: Any) -> Any:
+    def plain(value: Any) -> object:
         is_numpy = isinstance(value, np.generic) or type(value) is np.ndarray
         return value.tolist() if is_numpy else str(value)
 
-    return json.dumps(dict(meta), default=plain, skipkeys=True)
+    return json.dumps(value, default=plain, skipkeys=True)
 
 
+@lru_cache(maxsize=256)
 def parse_unit(text: str | None) -> u.UnitBase | None:
     """A unit as a file spells it. One that astropy does not know is kept as it is."""
     if not text:
@@ -36,126 +37,132 @@ def parse_unit(text: str | None) -> u.UnitBase | None:
         return u.Unit(text.replace("'", "") or text, parse_strict="silent")
 
 
-def to_arrow(table: Table) -> "pa.Table":
-    """A Table or QTable as an Arrow table, sharing the memory of numeric columns.
-
-    Masked values become nulls. Units, descriptions and ``meta`` go into the schema's metadata,
-    where `from_arrow` finds them.
-    """
-    import pyarrow as pa
-
-    arrays, fields = [], []
-    for name, column in Table(table, copy=False).columns.items():
-        check_plain(name, column)
-        unit = None if column.unit is None else column.unit.to_string()
-        notes = {"unit": unit, "description": column.description, "format": column.format}
-        arrays.append(_to_array(np.asarray(column), np.ma.getmask(column)))
-        metadata = {key: text for key, text in notes.items() if text and isinstance(text, str)}
-        fields.append(pa.field(name, arrays[-1].type, metadata=metadata or None))
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields, {_META: meta_to_json(table.meta)}))
+def annotated(
+    table: pa.Table, notes: Mapping[str, Mapping[str, Any]], meta: Mapping[str, Any]
+) -> pa.Table:
+    """A table with ``meta``, and each column's unit, description, format and meta, in its schema."""
+    fields = []
+    for field in table.schema:
+        note = notes.get(field.name, {})
+        texts = {key: note.get(key) for key in ("unit", "description", "format")}
+        texts["meta"] = note.get("meta") and to_json(note["meta"])
+        texts = {key: text for key, text in texts.items() if text and isinstance(text, str)}
+        fields.append(field.with_metadata(texts) if texts else field)
+    meta = {key: value for key, value in meta.items() if key != SERIALIZED}
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields, {META_KEY: to_json(meta)}))
 
 
-def check_plain(name: str, column: Any) -> None:
-    """Refuse a column such as a SkyCoord, for a format that has no place for one."""
-    if not isinstance(column, Column):
-        raise InputError(
-            f"column {name!r} is a {type(column).__name__}; split it into plain columns, or "
-            "write ECSV or FITS"
-        )
+def column_details(field: pa.Field) -> dict[str, Any]:
+    """What `annotated` noted, as arguments for a `~astropy.table.Column`."""
+    note = {key.decode(): text.decode() for key, text in (field.metadata or {}).items()}
+    return {
+        "name": field.name,
+        "unit": parse_unit(note.get("unit")),
+        "description": note.get("description"),
+        "format": note.get("format"),
+        "meta": json.loads(note["meta"]) if "meta" in note else None,
+    }
 
 
-def _to_array(values: np.ndarray, mask: Any) -> "pa.Array":
-    import pyarrow as pa
+def table_meta(schema: pa.Schema) -> dict[str, Any]:
+    """The ``meta`` that `annotated` noted."""
+    return dict(json.loads((schema.metadata or {}).get(META_KEY, b"{}")))
 
+
+def plain_columns(table: Table) -> Table:
+    """A Table that shares the data, with a SkyCoord or the like split into ordinary columns."""
+    return represent_mixins_as_columns(Table(table, copy=False), exclude_classes=(Column,))
+
+
+def to_arrow(table: Table) -> pa.Table:
+    """A Table or QTable as an Arrow table, with nulls for masks. Numeric memory is shared."""
+    arrays, notes = {}, {}
+    for name, column in plain_columns(table).columns.items():
+        arrays[name] = to_array(np.asarray(column), np.ma.getmask(column))
+        notes[name] = {key: getattr(column, key) for key in ("description", "format", "meta")}
+        notes[name]["unit"] = None if column.unit is None else column.unit.to_string()
+    return annotated(pa.table(arrays), notes, table.meta)
+
+
+def to_array(values: np.ndarray, mask: Any = np.ma.nomask) -> pa.Array:
+    """A NumPy column as an Arrow one. Its cells may be arrays."""
     if values.ndim > 1:
         inner = (-1, *values.shape[2:])
-        flat = _to_array(values.reshape(inner), mask.reshape(inner) if mask.ndim else mask)
+        flat = to_array(values.reshape(inner), mask.reshape(inner) if mask.ndim else mask)
         return pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+    if values.dtype == object and len(values) and all(isinstance(v, np.ndarray) for v in values):
+        cells = np.ma.concatenate([cell for cell in values if cell.size] or values[:1], axis=None)
+        offsets = np.cumsum([0, *(cell.size for cell in values)])
+        return pa.ListArray.from_arrays(offsets, to_array(cells.data, cells.mask))
+    if values.dtype.kind == "S":
+        values = as_text(values)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     array = pa.array(values, mask=mask if mask.any() else None)
-    is_text = values.dtype.kind == "S" or pa.types.is_null(array.type)
-    return array.cast(pa.string()) if is_text else array
+    return array.cast(pa.string()) if pa.types.is_null(array.type) else array
 
 
-def from_arrow(arrow: "pa.Table | pa.RecordBatch", *, copy: bool = False) -> Table:
-    """An Arrow table as a Table. Nulls become masks, and integers stay integers.
+def as_text(values: np.ndarray) -> np.ndarray:
+    """An array of bytes, or of string objects, as an array of str."""
+    try:
+        return values.astype(str)
+    except UnicodeDecodeError:
+        return np.char.decode(values.astype(bytes), "utf-8", "replace")
 
-    Units, descriptions and ``meta`` are restored from what `to_arrow` or astropy's parquet
-    writer left in the schema. Numeric columns without nulls share Arrow's memory and are
-    read-only, unless ``copy`` is true.
+
+def from_arrow(arrow: pa.Table | pa.RecordBatch, *, copy: bool = False) -> Table:
+    """An Arrow table as a Table, with nulls and NaN masked. Integers stay integers.
+
+    Numeric columns without nulls share Arrow's memory and are read-only, unless ``copy`` is true.
     """
-    notes, meta = _schema_notes(arrow.schema)
-    serialized = meta.pop("__serialized_columns__", {})
-    names = arrow.schema.names
-    masks = {
-        name: f"{name}.mask"
-        for name in names
-        if f"{name}.mask" in names and "mask" in str(serialized.get(name, ""))
-    }
     columns = []
-    for name, array in zip(names, arrow.columns, strict=True):
-        if name in masks.values():
-            continue
+    for field, array in zip(arrow.schema, arrow.columns, strict=True):
         values, mask = to_numpy(array)
-        if name in masks:
-            mask = to_numpy(arrow[masks[name]])[0].copy()
         if copy and not values.flags.writeable:
             values = values.copy()
-        note = {**serialized.get(name, {}), **notes.get(name, {})}
-        details = {key: note.get(key) for key in ("description", "format", "meta")}
-        details.update(name=name, copy=False, unit=parse_unit(str(note.get("unit") or "")))
-        columns.append(
-            Column(values, **details)
-            if mask is None
-            else MaskedColumn(values, mask=mask, **details)
-        )
-    return Table(columns, meta=meta, copy=False)
+        if mask.any():
+            columns.append(MaskedColumn(values, mask=mask, copy=False, **column_details(field)))
+        else:
+            columns.append(Column(values, copy=False, **column_details(field)))
+    return Table(columns, meta=table_meta(arrow.schema), copy=False)
 
 
-def _schema_notes(schema: "pa.Schema") -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
-    """What a schema says of each column, and of the table."""
-    metadata = schema.metadata or {}
-    if _ASTROPY_HEADER in metadata:
-        header = get_header_from_yaml(metadata[_ASTROPY_HEADER].decode().splitlines())
-        return {note["name"]: note for note in header["datatype"]}, dict(header.get("meta", {}))
-    notes = {
-        field.name: {key.decode(): text.decode() for key, text in field.metadata.items()}
-        for field in schema
-        if field.metadata
-    }
-    return notes, json.loads(metadata.get(_META, b"{}"))
-
-
-def to_numpy(array: "pa.Array | pa.ChunkedArray") -> tuple[np.ndarray, np.ndarray | None]:
-    """An Arrow column's values, and its mask if it has nulls. Null floats hold NaN."""
-    import pyarrow as pa
-
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, Any]:
+    """An Arrow column's values and its mask. Under the mask lies NaN, -1, False or no text."""
+    array = one_piece(array)
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_null(array.type):
         array = array.cast(pa.float64())
     kind = array.type
+    if pa.types.is_floating(kind):
+        values = array.to_numpy(zero_copy_only=False)
+        return values, np.isnan(values)
     if pa.types.is_fixed_size_list(kind) and not array.null_count:
         values, mask = to_numpy(array.flatten())
         shape = (len(array), kind.list_size, *values.shape[1:])
-        return values.reshape(shape), None if mask is None else mask.reshape(shape)
-    mask = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return values.reshape(shape), mask.reshape(shape) if mask.ndim else mask
+    mask = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else np.ma.nomask
+    if is_text(kind):
         return _strings(array.cast(pa.large_string()).fill_null("")), mask
-    if kind in (pa.binary(), pa.large_binary()):
-        return array.fill_null(b"").to_numpy(zero_copy_only=False).astype(bytes), mask
-    if mask is not None and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-        array = array.fill_null(pa.scalar(0).cast(kind))
+    if array.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
+        array = array.fill_null(pa.scalar(-1 if pa.types.is_signed_integer(kind) else 0).cast(kind))
     return array.to_numpy(zero_copy_only=False), mask
 
 
-def _strings(array: "pa.Array") -> np.ndarray:
-    """Text as a NumPy string array, or as objects where one long cell would bloat the rest."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
+def one_piece(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column as one array, copied only if it is in several."""
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
 
+
+def is_text(kind: pa.DataType) -> bool:
+    """Whether a type is one of Arrow's for strings."""
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _strings(array: pa.Array) -> np.ndarray:
+    """Text as a NumPy string array, or as objects where one long cell would bloat the rest."""
     width = max(pc.max(pc.binary_length(array)).as_py() or 0, 1)
     if width * len(array) > max(2**24, 20 * array.nbytes):
         return array.to_numpy(zero_copy_only=False)

@@ -1,148 +1,213 @@
-"""From a file's rows to batches of stars."""
+"""From the rows of a table, one a pixel or one a star, to batches of stars."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
+from typing import Any
 
 import astropy.units as u
 import numpy as np
+import pyarrow as pa
 
 from ..catalog.ids import stored_source_ids, unknown_ids
+from ..catalog.names import name_key
 from ..exceptions import InputError
-from . import limits
-from .arrow import parse_unit
-from .batch import SpectrumBatch
-from .grids import describe_grid
+from .arrow import parse_unit, to_numpy
+from .batch import SpectrumBatch, describe_grid
+from .containers import COMPACT_KEY
 from .layouts import (
     BANDS,
+    MAX_PIXELS,
     XP_UNIT,
-    NotSpectrumError,
-    Rows,
     check_product,
+    column_floats,
+    find_roles,
     implied_grid,
     in_nanometres,
     is_xp_grid,
+    not_a_spectrum,
+    star_ids,
 )
+from .source import check_fits_in_memory
+
+COMPACT_VERSION = 1
+#: The archive's text files span the whole band, but people drop the blank pixels at its ends.
+_BLANK_EDGE_NM = 2.0
+_LABELS = ("id", "index")
+
+#: Consecutive rows, by role. With one row a pixel the arrays are 1-D.
+Rows = dict[str, np.ndarray]
 
 
-def assemble(pieces: Iterable[Rows], product: str) -> Iterator[SpectrumBatch]:
-    """The stars in a file's rows, in the order in which they first appear."""
-    filled = (rows for rows in pieces if len(rows.arrays["flux"]))
-    first = next(filled, None)
-    if first is None:
+@dataclass(frozen=True)
+class Layout:
+    """What a header says: each role's column and unit, and any id, grid in nm and release."""
+
+    names: tuple[str, ...]
+    columns: dict[str, str]
+    units: dict[str, str]
+    source_id: object = None
+    grid: np.ndarray | None = None
+    release: str | None = None
+    spans_band: bool = False
+
+    @classmethod
+    def of(cls, units: Mapping[str, str | None], meta: Mapping[str, Any]) -> "Layout":
+        """The layout of a table with these columns and units, and this header."""
+        columns, named = find_roles(tuple(units))
+        role_units = {role: units[name] or named.get(role, "") for role, name in columns.items()}
+        header = {name_key(str(key)): key for key in meta}
+
+        def entry(*keys: str) -> Any:
+            return next((meta[header[key]] for key in keys if key in header), None)
+
+        grid, release = entry("sampling", "positions"), entry("release", "datarelease")
+        if compact := entry(name_key(COMPACT_KEY)):
+            if compact["version"] > COMPACT_VERSION:
+                raise InputError(
+                    f"it is in version {compact['version']} of the compact format, and this "
+                    f"release reads up to version {COMPACT_VERSION}; upgrade the package"
+                )
+            grid, release = compact["wavelength_nm"], compact.get("release")
+            role_units |= {"flux": compact["unit"], "error": compact["unit"]}
+        elif isinstance(grid, str) and grid.startswith(("(", "[")):
+            grid = column_floats(pa.array([grid]), "sampling", precision="float64")[0]
+        grid = np.asarray(grid, float) if isinstance(grid, list | np.ndarray) else None
+        from_archive = {"solutionid", "eflux"} & {*map(name_key, units), *header}
+        ids, release = entry("sourceid"), find_release(f"Gaia {release}")
+        return cls(tuple(units), columns, role_units, ids, grid, release, bool(from_archive))
+
+
+def find_release(text: str) -> str | None:
+    """The release, such as "DR3", that a header entry or a file's name states."""
+    match = re.search(r"gaia[\s_-]*e?(dr\d)(?!\d)", text, re.IGNORECASE)
+    return match[1].upper() if match else None
+
+
+def assemble(tables: Iterable[pa.Table], layout: Layout, product: str) -> Iterator[SpectrumBatch]:
+    """The stars in the chunks of a table, in the order in which they first appear."""
+    slack = _BLANK_EDGE_NM if layout.spans_band else np.inf
+
+    def pieces() -> Iterator[Rows]:
+        nonlocal slack
+        before = 0
+        for table in filter(len, tables):
+            yield _rows(table, layout, before)
+            before += len(table)
+            metadata = table.schema.metadata or {}
+            slack = {b"text": slack, b"unterminated": 0}.get(metadata.get(b"end"), np.inf)
+
+    rest = pieces()
+    if (first := next(rest, None)) is None:
         return
-    if first.arrays["flux"].ndim == 2:
-        for rows in chain([first], filled):
-            yield from _row_per_star(rows, product)
-    elif "wavelength" in first.arrays:
-        yield from _row_per_pixel(chain([first], filled), product)
-    else:
-        raise NotSpectrumError("this is not a spectrum: it has a flux but no wavelength column")
-
-
-def _row_per_star(rows: Rows, product: str) -> Iterator[SpectrumBatch]:
-    arrays = rows.arrays
-    shape = arrays["flux"].shape
-    if any(a.shape != shape for role, a in arrays.items() if role not in ("id", "index")):
-        raise InputError("its flux, error and wavelength arrays differ in length")
-    if "wavelength" not in arrays:
-        yield _batch(rows, implied_grid(shape[1]), product)
+    if first["flux"].ndim == 2:
+        for rows in chain([first], rest):
+            yield from _row_per_star(rows, layout, product)
         return
-    changes = (arrays["wavelength"][1:] != arrays["wavelength"][:-1]).any(axis=1)
-    for start, stop in pairwise([0, *np.flatnonzero(changes) + 1, shape[0]]):
-        wavelength = in_nanometres(arrays["wavelength"][start], rows.units.get("wavelength"))
-        yield _batch(_select(rows, slice(start, stop)), wavelength, product)
+    if "wavelength" not in first:
+        raise not_a_spectrum(layout.names, "wavelength")
+    stars = (_pixel_batch(rows, layout, product) for rows in _each_star(chain([first], rest)))
+    last, alone = next(stars), True
+    for star in stars:
+        yield last
+        last, alone = star, False
+    if alone and np.isnan(last.error).all() and not np.isnan(last.flux).all():
+        raise InputError("it has no uncertainties: its flux_error column is empty")
+    for low, high in BANDS.values():
+        if last.wavelength[0] == low and last.wavelength[-1] < high - slack:
+            raise InputError(
+                f"the file is cut off: its last spectrum stops at {last.wavelength[-1]:g} nm, "
+                f"short of {high:g} nm. If that is meant, save it with only the source_id, "
+                "wavelength, flux and flux_error columns, and end it with a line break"
+            )
+    yield last
+
+
+def _rows(table: pa.Table, layout: Layout, before: int) -> Rows:
+    rows: Rows = {"row": np.arange(before + 1, before + 1 + len(table))}
+    for role, name in layout.columns.items():
+        if role in _LABELS:
+            rows[role] = np.ma.MaskedArray(*to_numpy(table[name]))
+        else:
+            precision = "float64" if role == "wavelength" else "float32"
+            rows[role] = column_floats(table[name], name, before, precision)
+    return rows
 
 
 def _select(rows: Rows, index: slice | np.ndarray) -> Rows:
-    return replace(rows, arrays={role: array[index] for role, array in rows.arrays.items()})
+    return {role: array[index] for role, array in rows.items()}
 
 
-def _star_keys(rows: Rows) -> np.ndarray:
-    """A value for each row that tells its star from the others."""
-    keys = rows.arrays.get("index", rows.arrays.get("id"))
-    if keys is None:
-        return np.zeros(len(rows.arrays["flux"]), np.int8)
-    if keys.dtype.kind in "fO":
-        return keys.astype(str)
-    return np.ma.filled(keys, 0 if keys.dtype.kind in "iu" else "")
+def _row_per_star(rows: Rows, layout: Layout, product: str) -> Iterator[SpectrumBatch]:
+    stars, pixels = shape = rows["flux"].shape
+    if any(a.shape != shape for role, a in rows.items() if role not in (*_LABELS, "row")):
+        raise InputError("its flux, error and wavelength arrays differ in length")
+    if "wavelength" not in rows:
+        grid = implied_grid(pixels) if layout.grid is None else layout.grid
+        if grid.size != pixels:
+            raise InputError(f"its spectra have {pixels} pixels, but its sampling has {grid.size}")
+        yield _batch(rows, in_nanometres(grid, "nm"), layout, product)
+        return
+    changes = (rows["wavelength"][1:] != rows["wavelength"][:-1]).any(axis=1)
+    for start, stop in pairwise([0, *np.flatnonzero(changes) + 1, stars]):
+        grid = in_nanometres(rows["wavelength"][start], layout.units["wavelength"])
+        yield _batch(_select(rows, slice(start, stop)), grid, layout, product)
 
 
-def _run_starts(keys: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1])
+def _runs(rows: Rows) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each row's star, where the runs of one star begin, and whether a star has several runs."""
+    keys = rows.get("index", rows.get("id", np.zeros(len(rows["row"]), np.int8)))
+    keys = np.asarray(keys).astype(str) if keys.dtype.kind in "fO" else np.asarray(keys)
+    starts = np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1])
+    return keys, starts, len(np.unique(keys[starts])) < len(starts)
 
 
-def _row_per_pixel(pieces: Iterator[Rows], product: str) -> Iterator[SpectrumBatch]:
-    """Hold back the last star of each piece, since it may go on in the next."""
-    held, interleaved, alone = [next(pieces)], False, True
-    for rows in pieces:
-        if not interleaved:
-            whole = _joined(held)
-            keys = _star_keys(whole)
-            starts = _run_starts(keys)
-            interleaved = len(np.unique(keys[starts])) < len(starts)
-            held = [whole]
-            if not interleaved and starts[-1]:
-                yield from _stars(replace(_select(whole, slice(starts[-1])), slack=np.inf), product)
-                held, alone = [_select(whole, slice(starts[-1], None))], False
-        count = sum(len(piece.arrays["flux"]) for piece in held)
-        if count > (limits.MAX_WHOLE_BYTES // 64 if interleaved else limits.MAX_PIXELS):
-            raise InputError(
-                f"a spectrum has more than the limit of {limits.MAX_PIXELS:,} pixels, or the rows "
-                "of very many stars are mixed; sort them by source id"
-            )
-        held.append(rows)
-    last = list(_stars(_joined(held), product))
-    star = last[0]
-    if alone and len(last) == 1 and np.isnan(star.error).all() and not np.isnan(star.flux).all():
-        raise InputError("it has no uncertainties: its flux_error column is empty")
-    yield from last
+def _each_star(pieces: Iterator[Rows]) -> Iterator[Rows]:
+    """Each star's pixels. The last star of a piece is held back, since it may go on in the next."""
+    held, mixed = [next(pieces)], False
+    for piece in chain(pieces, [None]):
+        if piece is None or not mixed:
+            rows = held[0] if len(held) == 1 else _joined(held)
+            keys, starts, mixed = _runs(rows)
+            if mixed and piece is None:
+                _, first_rows, stars = np.unique(keys, return_index=True, return_inverse=True)
+                rows = _select(rows, np.argsort(first_rows[stars], kind="stable"))
+                starts = _runs(rows)[1]
+            bounds = [*starts, len(keys)] if piece is None else [0] if mixed else list(starts)
+            yield from (_select(rows, slice(start, stop)) for start, stop in pairwise(bounds))
+            held = [_select(rows, slice(bounds[-1], None))]
+        count = sum(len(rows["row"]) for rows in held)
+        if count > MAX_PIXELS and not mixed:
+            raise InputError(f"a spectrum has more than the limit of {MAX_PIXELS:,} pixels")
+        check_fits_in_memory(64 * count)
+        held += [] if piece is None else [piece]
 
 
 def _joined(pieces: list[Rows]) -> Rows:
-    if len(pieces) == 1:
-        return pieces[0]
-    if any(
-        piece.units != pieces[0].units or piece.arrays.keys() != pieces[0].arrays.keys()
-        for piece in pieces
-    ):
-        raise InputError("its tables of spectra differ in their columns or units")
-    arrays = {}
-    for role in pieces[0].arrays:
-        join = np.ma.concatenate if role in ("id", "index") else np.concatenate
-        arrays[role] = join([piece.arrays[role] for piece in pieces])
-    return replace(pieces[-1], arrays=arrays)
+    return {
+        role: (np.ma if role in _LABELS else np).concatenate([piece[role] for piece in pieces])
+        for role in pieces[0]
+    }
 
 
-def _stars(rows: Rows, product: str) -> Iterator[SpectrumBatch]:
-    keys = _star_keys(rows)
-    starts = _run_starts(keys)
-    if len(starts) > 1 and len(np.unique(keys[starts])) < len(starts):
-        _, first_rows, stars = np.unique(keys, return_index=True, return_inverse=True)
-        rows = _select(rows, np.argsort(first_rows[stars], kind="stable"))
-        starts = _run_starts(_star_keys(rows))
-    for start, stop in pairwise([*starts, len(keys)]):
-        arrays = {
-            role: array[start : start + 1] if role in ("id", "index") else array[None, start:stop]
-            for role, array in rows.arrays.items()
-        }
-        wavelength = in_nanometres(arrays["wavelength"][0], rows.units.get("wavelength"))
-        if stop == len(keys):
-            _check_complete(wavelength, rows.slack)
-        yield _batch(replace(rows, arrays=arrays), wavelength, product)
+def _pixel_batch(rows: Rows, layout: Layout, product: str) -> SpectrumBatch:
+    if len(rows["row"]) == 1:
+        star = f", of source {str(rows['id'][0])!r}," if "id" in rows else ""
+        raise InputError(
+            f"data row {rows['row'][0]}{star} is the only pixel of its spectrum: it is a row of "
+            "totals, or the file is cut off"
+        )
+    if (bad := ~(rows["wavelength"] > 0)).any():
+        raise InputError(
+            f"in data row {rows['row'][bad][0]}, the wavelength is missing or not positive"
+        )
+    grid = in_nanometres(rows["wavelength"], layout.units["wavelength"])
+    star = {role: array[:1] if role in _LABELS else array[None] for role, array in rows.items()}
+    return _batch(star, grid, layout, product)
 
 
-def _check_complete(wavelength: np.ndarray, slack: float) -> None:
-    for low, high in BANDS.values():
-        if wavelength[0] == low and low < wavelength[-1] < high - slack:
-            raise InputError(
-                f"the file is cut off: its last spectrum stops at {wavelength[-1]:g} nm, short "
-                f"of {high:g} nm. If that is meant, save it with only the source_id, wavelength, "
-                "flux and flux_error columns, and end it with a line break"
-            )
-
-
-def _batch(rows: Rows, wavelength: np.ndarray, product: str) -> SpectrumBatch:
+def _batch(rows: Rows, wavelength: np.ndarray, layout: Layout, product: str) -> SpectrumBatch:
     """Rows of one star each, on one grid, as a batch."""
     order: slice | np.ndarray = slice(None)
     if not (wavelength[1:] > wavelength[:-1]).all():
@@ -153,30 +218,38 @@ def _batch(rows: Rows, wavelength: np.ndarray, product: str) -> SpectrumBatch:
                 f"the wavelength {wavelength[1:][repeated][0]:g} nm occurs twice in a spectrum of "
                 f"{describe_grid(wavelength)}. Several spectra need a source_id each"
             )
-    check_product(wavelength, product)
-    flux, error, unit = _flux_and_error(rows)
-    flux, error = flux[:, order], error[:, order]
-    if is_xp_grid(wavelength) and unit in (u.one, XP_UNIT):
-        unit = XP_UNIT
-    elif product == "xp":
-        scale = unit.to(XP_UNIT, np.ones(wavelength.size), u.spectral_density(wavelength * u.nm))
-        flux, error, unit = flux * scale, error * scale, XP_UNIT
-    ids = stored_source_ids(rows.arrays["id"]) if "id" in rows.arrays else unknown_ids(len(flux))
-    return SpectrumBatch(wavelength, flux, error, ids, unit=unit)
+    flux, error, unit = _flux_and_error(rows, layout.units)
+    given = rows.get("id", layout.source_id if len(flux) == 1 else None)
+    ids = unknown_ids(len(flux)) if given is None else stored_source_ids(star_ids(given))
+    batch = SpectrumBatch(wavelength, flux[:, order], error[:, order], ids, unit, layout.release)
+    return as_product(batch, product)
 
 
-def _known_unit(text: str | None) -> u.UnitBase:
+def as_product(batch: SpectrumBatch, product: str) -> SpectrumBatch:
+    """A batch that is checked to be of a product, with XP in the archive's unit."""
+    check_product(batch.wavelength, product)
+    if product != "xp":
+        return batch
+    if batch.unit in (u.one, XP_UNIT):
+        return replace(batch, unit=XP_UNIT)
+    density = u.spectral_density(batch.wavelength * u.nm)
+    scale = batch.unit.to(XP_UNIT, np.ones(batch.wavelength.size), density)
+    return replace(batch, flux=batch.flux * scale, error=batch.error * scale, unit=XP_UNIT)
+
+
+def known_unit(text: str | None) -> u.UnitBase:
+    """A flux unit, or none if astropy does not know it."""
     unit = parse_unit(text)
     return u.one if unit is None or isinstance(unit, u.UnrecognizedUnit) else unit
 
 
-def _flux_and_error(rows: Rows) -> tuple[np.ndarray, np.ndarray, u.UnitBase]:
+def _flux_and_error(rows: Rows, units: dict[str, str]) -> tuple[np.ndarray, np.ndarray, u.UnitBase]:
     powers = {"error": 1.0, "variance": 0.5, "ivar": -0.5}
-    role = next((role for role in powers if role in rows.arrays), None)
+    role = next((role for role in powers if role in rows), None)
     if role is None:
         raise InputError("it has no uncertainties: a flux_error column is needed")
-    flux, error = rows.arrays["flux"], rows.arrays[role]
-    unit, error_unit = _known_unit(rows.units.get("flux")), _known_unit(rows.units.get(role))
+    flux, error = rows["flux"], rows[role]
+    unit, error_unit = known_unit(units["flux"]), known_unit(units[role])
     if role != "error":
         with np.errstate(divide="ignore", invalid="ignore"):
             error, error_unit = error ** powers[role], error_unit ** powers[role]
@@ -184,6 +257,6 @@ def _flux_and_error(rows: Rows) -> tuple[np.ndarray, np.ndarray, u.UnitBase]:
         if not error_unit.is_equivalent(unit):
             raise InputError(f"its flux is in '{unit}', but its errors are in '{error_unit}'")
         error = error * error_unit.to(unit)
-    if "mask" in rows.arrays:
-        flux = np.where(np.nan_to_num(rows.arrays["mask"]) != 0, np.nan, flux)
+    if "mask" in rows:
+        flux = np.where(np.nan_to_num(rows["mask"]) != 0, np.nan, flux)
     return flux, error, unit

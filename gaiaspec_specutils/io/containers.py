@@ -1,167 +1,319 @@
-"""FITS, VOTable, parquet and JSON files as astropy Tables."""
+"""The tables in a file of any format: first what their headers say, then their rows."""
 
 import io
 import json
-from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from astropy.io import fits
-from astropy.table import MaskedColumn, Table
+from astropy.table import Column, MaskedColumn, Table
+from astropy.table.meta import get_header_from_yaml
 
-from ..exceptions import InputError
-from .arrow import from_arrow, parse_unit
-from .source import Source, quiet_astropy
-
-if TYPE_CHECKING:
-    import pyarrow.parquet as pq
+from ..catalog.ids import id_column
+from ..exceptions import InputError, import_extra
+from . import text
+from .arrow import META_KEY, SERIALIZED, annotated, as_text, from_arrow, parse_unit, table_meta, to_array
+from .dialect import Dialect, read_dialect
+from .source import Source, check_fits_in_memory, quiet_astropy
 
 #: The FITS card or VOTable INFO that holds, as JSON, what those formats have no place for.
 NOTES_KEY = "GAIASPEC"
+#: The entry in a column's ``meta`` that names the integer type of a column stored as floats.
+INTEGER_KEY = "integer_type"
+#: The key of a compact file's version, unit and grid, in its parquet metadata.
+COMPACT_KEY = "gaiaspec_spectra"
+#: The most values in a chunk of a binary file.
+CHUNK_CELLS = 3_000_000
 
 
-def iter_extensions(source: Source, chunk_bytes: int | None, every: bool = False) -> Iterator[Any]:
-    """The first table of a FITS file, or every one: whole, or in parts of about ``chunk_bytes``."""
-    file = source.seekable()
-    size = source.size if isinstance(file, str) else file.getbuffer().nbytes
-    with open(file, "rb") if isinstance(file, str) else file as stream:  # noqa: PTH123
-        with quiet_astropy():
-            hdus = list(fits.open(stream, memmap=False, character_as_bytes=True))
-        tables = [hdu for hdu in hdus if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)]
-        if not tables:
-            raise InputError("this FITS file is cut off, or holds no table")
-        last = hdus[-1].fileinfo()
-        stream.seek(last["datLoc"] + last["datSpan"])
-        if last["datLoc"] + hdus[-1].size > size or stream.read(1) == b"X":
-            raise InputError("the file is cut off: it is shorter than its FITS headers say")
-        for hdu in tables if every else tables[:1]:
-            if chunk_bytes is None or hdu.size <= chunk_bytes or hdu.header.get("PCOUNT"):
-                source.check_fits_in_memory(hdu.size)
-                yield hdu
-            else:
-                yield from _split_extension(hdu, stream, chunk_bytes)
+@dataclass(frozen=True)
+class Request:
+    """Which rows and columns to read, and how.
+
+    ``rows`` is the size of chunk that is wanted, or None for the whole table. ``groups`` are
+    parquet row groups. ``raw`` asks for the bare values of ``columns``, as quickly as may be.
+    """
+
+    rows: int | None = None
+    columns: Sequence[str] | None = None
+    groups: Sequence[int] | None = None
+    as_typed: bool = False
+    raw: bool = False
 
 
-def _split_extension(hdu: Any, stream: IO[bytes], chunk_bytes: int) -> Iterator[Any]:
-    """Runs of rows as small extensions. A memory map would not do: its pages stay resident."""
-    header, primary = hdu.header.copy(), fits.PrimaryHDU().header.tostring()
-    total, width = header["NAXIS2"], header["NAXIS1"]
-    rows = chunk_bytes // width + 1
-    stream.seek(hdu.fileinfo()["datLoc"])
-    for first in range(0, total, rows):
-        header["NAXIS2"] = min(rows, total - first)
-        data = stream.read(header["NAXIS2"] * width)
-        parts = ((primary + header.tostring()).encode(), data, bytes(-len(data) % 2880))
-        yield fits.open(io.BytesIO(b"".join(parts)), character_as_bytes=True)[1]
+@dataclass
+class StoredTable:
+    """A table's header, and a way to read its rows in at least one chunk."""
+
+    units: dict[str, str | None]
+    meta: Mapping[str, Any]
+    read: Callable[[Request], Iterator[pa.Table | Table]]
+
+    @classmethod
+    def of(cls, table: Table) -> "StoredTable":
+        """A table that astropy has read whole."""
+        units = {name: str(getattr(c, "unit", None) or "") for name, c in table.columns.items()}
+        return cls(units, table.meta, lambda ask: iter([table[list(ask.columns or units)]]))
 
 
-def fits_to_table(hdu: Any) -> Table:
-    """A FITS extension as a Table."""
+def stored_tables(source: Source) -> Iterator[StoredTable]:
+    """The tables in a file that is not a zip."""
+    readers = {"text": _text, "fits": _fits, "parquet": _parquet, "votable": _votable}
+    readers |= {"json": _json, "avro": _avro}
+    return readers[source.kind](source) if source.kind in readers else iter(())
+
+
+def _text(source: Source) -> Iterator[StoredTable]:
+    with source.open() as stream:
+        dialect = read_dialect(stream)
+    if dialect.astropy_format is None:
+        units = {name: dialect.notes.get(name, {}).get("unit") for name in dialect.names}
+        yield StoredTable(units, dialect.meta, partial(_text_rows, source, dialect))
+        return
+    lines = source.read()[dialect.header_start :].decode("utf-8-sig").splitlines()
+    options: dict[str, Any] = {"fill_values": [(gap, "0") for gap in text.GAPS], "guess": False}
+    if "fixed" in dialect.astropy_format and lines[1].strip("- "):
+        options["header_rows"] = ["name", "unit"]
     with quiet_astropy():
+        table = Table.read(lines, format=dialect.astropy_format, **options)
+    yield StoredTable.of(_finish(table))
+
+
+def _text_rows(source: Source, dialect: Dialect, ask: Request) -> Iterator[pa.Table | Table]:
+    names, whole = list(ask.columns or dialect.names), ask.rows is None
+    if dialect.is_ecsv and not ask.raw and not _has_plain_columns(dialect):
+        with source.open() as stream:
+            header = stream.read(dialect.start)
+        for block in text.read_blocks(source, dialect, whole):
+            lines = (header + block).decode("utf-8-sig").splitlines()
+            with quiet_astropy():
+                table = Table.read(lines, format="ascii.ecsv", fill_values=[("", 0), ("null", 0)])
+            yield _finish(table[names] if ask.columns else table)
+        return
+    types = _text_types(source, dialect, names, ask)
+    for block in text.read_blocks(source, dialect, whole):
+        table = text.parse_block(block, dialect, types, expected=dialect.is_ecsv or ask.raw)
+        if ask.raw:
+            end = "unterminated" if text.is_unterminated(block) else "text"
+            yield table.replace_schema_metadata({"end": end})
+            continue
+        columns = dict(zip(names, table.columns, strict=True))
+        for name, column in columns.items():
+            if dialect.is_ecsv and column.type != types[name]:
+                raise InputError(f"column {name!r} holds values that are not {types[name]}")
+            if name.endswith("flags") and column.null_count == len(column):
+                columns[name] = column = column.cast(pa.string())
+            if name.endswith("flags") and column.type == pa.string():
+                columns[name] = column.fill_null("")
+            elif ask.as_typed and not dialect.is_ecsv:
+                columns[name] = text.keep_as_typed(column, name, dialect)
+            elif integer := dialect.notes.get(name, {}).get("meta", {}).get(INTEGER_KEY):
+                columns[name] = text.try_cast(column, pa.type_for_alias(integer)) or column
+        yield annotated(pa.table(columns), dialect.notes, dialect.meta)
+
+
+def _text_types(
+    source: Source, dialect: Dialect, names: list[str], ask: Request
+) -> Mapping[str, pa.DataType | None]:
+    """Each column's type, or None where the values are to settle it."""
+    if dialect.is_ecsv:
+        declared = {name: dialect.notes[name]["datatype"].replace("string", "str") for name in names}
+        return {name: pa.from_numpy_dtype(np.dtype(kind)) for name, kind in declared.items()}
+    if ask.as_typed:
+        return dict.fromkeys(names, pa.string())
+    if ask.raw:
+        arrays = any(cell.startswith(("[", "(", "{")) for row in dialect.sample for cell in row)
+        kind = pa.string() if arrays else pa.float64()
+        return {name: pa.int64() if id_column([name]) else kind for name in names}
+    one_block = ask.rows is None or (source.size < text.BLOCK_BYTES and not source.gzipped)
+    return dict.fromkeys(names) if one_block else text.common_types(source, dialect, names)
+
+
+def _has_plain_columns(dialect: Dialect) -> bool:
+    """Whether an ECSV header declares only scalar numbers and text, with or without units."""
+    return all(
+        "subtype" not in note and not note["datatype"].startswith(("complex", "float128"))
+        for note in dialect.notes.values()
+    ) and all(
+        str(note.get("__class__")).endswith((".Quantity", ".MaskedColumn")) and "mask" not in note
+        for note in dialect.meta.get(SERIALIZED, {}).values()
+    )
+
+
+def _fits(source: Source) -> Iterator[StoredTable]:
+    file = source.seekable()
+    size = source.size if isinstance(file, str) else len(file.getvalue())
+    with ExitStack() as stack:
+        with quiet_astropy():
+            hdus = list(stack.enter_context(fits.open(file, character_as_bytes=True)))
+        last = hdus[-1].fileinfo()
+        last["file"].seek(min(last["datLoc"] + last["datSpan"], size))
+        if last["datLoc"] + hdus[-1].size > size or last["file"].read(1) == b"X":
+            raise InputError("the file is cut off: it is shorter than its FITS headers say")
+        for index, hdu in enumerate(hdus):
+            if isinstance(hdu, fits.BinTableHDU | fits.TableHDU):
+                with quiet_astropy():
+                    units = {column.name: column.unit for column in hdu.columns}
+                yield StoredTable(units, hdu.header, partial(_fits_rows, hdu, file, index))
+
+
+def _fits_rows(
+    hdu: fits.BinTableHDU, file: str | io.BytesIO, index: int, ask: Request
+) -> Iterator[pa.Table | Table]:
+    total, rows = hdu.header["NAXIS2"], 8 * CHUNK_CELLS // max(hdu.header["NAXIS1"], 1) + 1
+    if ask.rows is None or total <= rows or hdu.header.get("PCOUNT") or not isinstance(file, str):
+        check_fits_in_memory(hdu.size)
+        yield _fits_table(hdu, ask)
+        return
+    for start in range(0, total, rows):  # a new memory map each time lets go of the pages read
+        with quiet_astropy(), fits.open(file, character_as_bytes=True) as hdus:
+            part = type(hdu)(hdus[index].data[start : start + rows], hdu.header, character_as_bytes=True)
+            table = _fits_table(part, ask)
+        yield table
+
+
+def _fits_table(hdu: fits.BinTableHDU, ask: Request) -> pa.Table | Table:
+    with quiet_astropy():
+        if ask.raw:
+            arrays = {}
+            for name in ask.columns or ():
+                values, null = np.array(hdu.data[name]), hdu.columns[name].null
+                arrays[name] = to_array(values, np.ma.nomask if null is None else values == null)
+            return pa.table(arrays)
         table = Table.read(hdu, unit_parse_strict="silent")
     for index, name in enumerate(hdu.columns.names, 1):
         description = table.meta.pop(f"TCOMM{index}", None)
         if description and name in table.colnames and not table[name].info.description:
             table[name].info.description = description
-    return _finish(table, table.meta.pop(NOTES_KEY, None))
+    table = table[list(ask.columns or table.colnames)]  # a copy, which outlives the file
+    by_column = table.meta.pop("COLFITS", False) or id_column(table.colnames)
+    if by_column and len(table) == 1 and all(np.ndim(column) > 1 for column in table.itercols()):
+        columns = [c[0:1].reshape(c.shape[1:]) for c in table.itercols()]  # TOPCAT's colfits
+        table = Table(columns, names=table.colnames, meta=table.meta)
+    return _finish(table, table.meta.get(NOTES_KEY))
 
 
-def iter_votable(source: Source) -> Iterator[Table]:
-    """The tables of a VOTable, under their columns' names, with their PARAMs in ``meta``."""
+def _votable(source: Source) -> Iterator[StoredTable]:
     from astropy.io import votable
 
     with quiet_astropy():
         elements = list(votable.parse(io.BytesIO(source.read()), verify="ignore").iter_tables())
-    if not elements:
-        raise InputError("this XML file holds no table")
-    for element in elements:
-        with quiet_astropy():
-            table = element.to_table(use_names_over_ids=True)
-        for column in table.itercols():
-            if column.dtype.kind == "U" or _is_text(column):
-                column.mask |= np.asarray(column) == ""
+        tables = [element.to_table(use_names_over_ids=True) for element in elements]
+    for element, table in zip(elements, tables, strict=True):
         table.meta.update({param.name: param.value for param in element.params})
-        yield _finish(table, next((i.value for i in element.infos if i.name == NOTES_KEY), None))
+        notes = next((info.value for info in element.infos if info.name == NOTES_KEY), None)
+        yield StoredTable.of(_finish(table, notes))
 
 
-def _finish(table: Table, notes: str | None) -> Table:
-    """Give text one type, and put back what `write_table` noted."""
-    for name in table.colnames:
-        table[name] = as_text(table[name]) if _is_text(table[name]) else table[name]
-    if notes:
+def _finish(table: Table, notes: object = None) -> Table:
+    """Give text one type, put NaN under masks, and put back what `write_table` noted."""
+    for name, column in list(table.columns.items()):
+        if not isinstance(column, Column):
+            continue
+        values, mask = np.asarray(column), np.ma.getmaskarray(column)
+        if values.dtype.kind == "f" and mask.any():
+            values[mask] = np.nan
+        elif values.dtype.kind in "SUO" and all(isinstance(v, str | bytes) for v in values[:1]):
+            values = np.where(mask, "", as_text(values)) if mask.any() else as_text(values)
+            details = {key: getattr(column, key) for key in ("unit", "description", "meta")}
+            if mask.any() and not name.endswith("flags"):
+                table[name] = MaskedColumn(values, mask=mask, **details)
+            else:
+                table[name] = Column(values, **details)
+    if isinstance(notes, str) and notes.startswith('{"version": '):
         stored = json.loads(notes)
-        for key in stored["meta"]:
+        for key in (NOTES_KEY, *stored["meta"]):
             table.meta.pop(key.upper(), None)
         table.meta.update(stored["meta"])
-        for name, unit in stored["units"].items():
-            if name in table.colnames:
-                table[name].unit = parse_unit(unit)
+        for name in stored["units"].keys() & table.colnames:
+            table[name].unit = parse_unit(stored["units"][name])
     return table
 
 
-def _is_text(column: Any) -> bool:
-    kind = getattr(getattr(column, "dtype", None), "kind", "")
-    return kind == "S" or (kind == "O" and holds_strings(column))
+def _parquet(source: Source) -> Iterator[StoredTable]:
+    options = {"pre_buffer": False, "buffer_size": 2**20, "page_checksum_verification": True}
+    with pq.ParquetFile(source.seekable(), **options) as file:
+        schema = file.schema_arrow
+        stored = schema.metadata or {}
+        notes: dict[str, dict[str, Any]] = {}
+        meta = table_meta(schema)
+        if b"table_meta_yaml" in stored and META_KEY not in stored:  # as astropy writes it
+            header = get_header_from_yaml(stored[b"table_meta_yaml"].decode().splitlines())
+            meta = dict(header.get("meta", {}))
+            for note in header["datatype"]:
+                unit = meta.get(SERIALIZED, {}).get(note["name"], {}).get("unit")
+                notes[note["name"]] = {"unit": unit and str(unit), **note}
+        for key in (COMPACT_KEY, "positions"):  # the second is GaiaXPy's sampling
+            if key.encode() in stored:
+                meta[key] = json.loads(stored[key.encode()])
+        names = set(schema.names) if b"table_meta_yaml" in stored else set()
+        masks = {f"{name}.mask" for name in names} & names
+        units = {
+            field.name: notes.get(field.name, {}).get("unit")
+            or (field.metadata or {}).get(b"unit", b"").decode()
+            for field in schema
+            if field.name not in masks
+        }
+
+        def read(ask: Request) -> Iterator[pa.Table]:
+            wanted = list(ask.columns or units)
+            gapped = [name for name in wanted if f"{name}.mask" in masks]
+            for table in _parquet_rows(file, source, wanted + [f"{n}.mask" for n in gapped], ask):
+                columns = {name: table[name] for name in wanted}
+                columns |= {name: _masked(table[name], table[f"{name}.mask"]) for name in gapped}
+                table = pa.table(columns, schema=table.select(wanted).schema) if gapped else table
+                yield table if ask.raw else annotated(table, notes, meta)
+
+        yield StoredTable(units, meta, read)
 
 
-def holds_strings(column: Any) -> bool:
-    """Whether a column of objects holds nothing but text and gaps."""
-    values = np.asarray(column)[~np.ma.getmaskarray(column)]
-    return all(isinstance(value, str | bytes | None) for value in values)
+def _parquet_rows(
+    file: pq.ParquetFile, source: Source, names: list[str], ask: Request
+) -> Iterator[pa.Table]:
+    layout = file.metadata
+    if not layout.num_rows:
+        yield file.schema_arrow.empty_table().select(names)
+    elif ask.rows is None:
+        groups = [layout.row_group(index) for index in range(layout.num_row_groups)]
+        values = sum(g.column(i).num_values for g in groups for i in range(g.num_columns))
+        size = max(8 * values, sum(group.total_byte_size for group in groups))
+        source.check_expansion(size)
+        check_fits_in_memory(size)
+        yield file.read(names, use_threads=False)
+    else:
+        first = layout.row_group(0)
+        width = max(first.column(i).num_values for i in range(first.num_columns))
+        rows = min(ask.rows, CHUNK_CELLS // max(len(names), 2 * width // max(first.num_rows, 1)) + 1)
+        for batch in file.iter_batches(rows, ask.groups, names, use_threads=False):
+            yield pa.Table.from_batches([batch])
 
 
-def as_text(column: Any) -> Any:
-    """A column of bytes or of string objects as a column of str."""
-    values, mask = np.asarray(column), np.ma.getmaskarray(column)
-    if values.dtype.kind == "O":
-        mask = mask | np.equal(values, np.array(None))
-        values = np.where(mask, "", values)
-    try:
-        text = values.astype(str)
-    except UnicodeDecodeError:
-        text = np.char.decode(values.astype(bytes), "utf-8", "replace")
-    details = {key: getattr(column, key) for key in ("name", "unit", "description", "meta")}
-    if isinstance(column, MaskedColumn) or mask.any():
-        return MaskedColumn(text, mask=mask, **details)
-    return type(column)(text, **details)
+def _masked(values: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Nulls where astropy's separate column of booleans has a mask."""
+    if not pa.types.is_fixed_size_list(values.type):
+        return pc.if_else(mask, None, values)
+    flat = _masked(pc.list_flatten(values), pc.list_flatten(mask)).combine_chunks()
+    return pa.chunked_array([pa.FixedSizeListArray.from_arrays(flat, type=values.type)])
 
 
-def open_parquet(source: Source, buffer_size: int = 2**20) -> "pq.ParquetFile":
-    """A parquet file, set to be read a piece at a time and to check its checksums."""
-    import pyarrow.parquet as pq
-
-    return pq.ParquetFile(
-        source.seekable(),
-        pre_buffer=False,
-        buffer_size=buffer_size,
-        page_checksum_verification=True,
-    )
-
-
-def iter_parquet(source: Source, rows: int | None) -> Iterator[Table]:
-    """A parquet table, ``rows`` at a time or whole."""
-    with open_parquet(source) as file:
-        if rows is None or not file.metadata.num_rows:
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            source.check_fits_in_memory(sum(group.total_byte_size for group in groups))
-            yield from_arrow(file.read(), copy=True)
-        else:
-            for batch in file.iter_batches(rows, use_threads=False):
-                yield from_arrow(batch)
-
-
-def read_json(source: Source) -> Table:
+def _json(source: Source) -> Iterator[StoredTable]:
     """The archive's JSON form: a list of column descriptions and a list of rows."""
-    import pyarrow as pa
-
     document = json.loads(source.read())
     if not {"metadata", "data"} <= document.keys():
         raise InputError("a JSON table must have the archive's 'metadata' and 'data' entries")
-    notes = document["metadata"]
+    notes = {note["name"]: note for note in document["metadata"]}
     cells = list(zip(*document["data"], strict=True)) or [()] * len(notes)
-    columns = {note["name"]: pa.array(row) for note, row in zip(notes, cells, strict=True)}
-    table = from_arrow(pa.table(columns), copy=True)
-    for note in notes:
-        column = table[note["name"]]
-        column.unit, column.description = parse_unit(note.get("unit")), note.get("description")
-    return table
+    table = annotated(pa.table(list(map(pa.array, cells)), names=list(notes)), notes, {})
+    yield StoredTable.of(from_arrow(table, copy=True))
+
+
+def _avro(source: Source) -> Iterator[StoredTable]:
+    records = import_extra("fastavro", "xp").reader(io.BytesIO(source.read()))
+    yield StoredTable.of(from_arrow(pa.Table.from_pylist(list(records))))

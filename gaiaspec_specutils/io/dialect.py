@@ -4,6 +4,8 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from typing import IO, Any
 
 import astropy.units as u
@@ -12,8 +14,9 @@ from astropy.table.meta import get_header_from_yaml
 from ..catalog.ids import ID_NAMES, ID_PATTERN
 from ..catalog.names import name_key
 from ..exceptions import InputError
-from . import limits
 from .arrow import parse_unit
+
+MAX_COLUMNS, MAX_LINE_BYTES, MAX_TOP_LINES = 10_000, 16 * 2**20, 100_000
 
 #: Stands for runs of spaces and tabs.
 ALIGNED = ""
@@ -27,76 +30,79 @@ DECIMAL_COMMA = r"^[+-]?(\d*,(\d{1,2}|\d{4,})|(0|\d{4,})?,\d+|\d*,\d+[eE][+-]?\d
 #: The apostrophe that keeps a spreadsheet from running text, and how to take it off.
 GUARD = (r"^'([=+\-@])", r"\1")
 
-#: Cells that start with # and are not comments.
-SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!")
 _NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?")
 _QUOTED = re.compile(r'"[^"]*"')
 _RULE = re.compile(r"[\s;,|+]*[-=]{3}[-=\s;,|+]*")
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 @dataclass
 class Dialect:
     """What the top of a text file says about the rest.
 
-    ``rows`` holds the bytes of the first rows, which were read to find it out. ``ecsv`` is the
-    parsed header of an ECSV file, and ``ecsv_lines`` its text.
+    The rows begin at byte ``start``, and ``sample`` has the cells of the first few. ``notes`` has
+    what the header says of each column. ``astropy_format`` is set if only astropy reads the rows.
     """
 
     delimiter: str
     names: list[str]
-    rows: bytes
+    start: int
+    sample: list[list[str]] = field(default_factory=list)
+    notes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    meta: dict[str, Any] = field(default_factory=dict)
     has_header: bool = True
-    decimal_comma: bool = False
-    starts_with_text: bool = False
-    units: dict[str, str] = field(default_factory=dict)
-    ecsv: dict[str, Any] | None = None
-    ecsv_lines: list[str] = field(default_factory=list)
+    is_ecsv: bool = False
+    astropy_format: str | None = None
+    header_start: int = 0
+
+    @cached_property
+    def decimal_comma(self) -> bool:
+        return any("," in c and re.match(DECIMAL_COMMA, c) for row in self.sample for c in row)
 
 
 def read_dialect(stream: IO[bytes]) -> Dialect:
-    """Read the top of a text table, leaving the stream at the start of a line."""
+    """Find a text table's header and separator."""
     raw, content = _read_top(stream)
     top = [line.decode(errors="replace").lstrip("\ufeff").rstrip("\r\n") for line in raw]
+    offsets = [0, *accumulate(map(len, raw))]
     if not content:
         raise InputError("the file holds no table, only blank lines and comments")
     if "%ECSV" in next(line for line in top if line.strip()):
-        return _ecsv_dialect(top, content[0], b"".join(raw[content[0] + 1 :]))
+        return _ecsv_dialect(top, content[0], offsets[content[0] + 1])
     if declared := re.fullmatch(r"sep=(.)", top[content[0]]):  # a hint that Excel understands
         content = content[1:] or content
     lines = [top[index] for index in content]
+    if fixed := _fixed_width(lines):
+        return Dialect(ALIGNED, [], 0, astropy_format=fixed[0], header_start=offsets[content[fixed[1]]])
     delimiter, width = _choose_delimiter(lines, (declared[1],) if declared else _DELIMITERS)
-    if width > limits.MAX_COLUMNS:
-        raise InputError(f"it has {width:,} columns, and the limit is {limits.MAX_COLUMNS:,}")
+    if width > MAX_COLUMNS:
+        raise InputError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
     header, first = _find_header(lines, delimiter, width)
-    if header is None:
-        names = _commented_header(top[: content[first]], delimiter, width)
-    else:
-        names = _split(raw[content[header]].decode("utf-8-sig").rstrip("\r\n"), delimiter)
     units: list[str] = []
-    if header is not None:
-        units, first = _units_row(top[content[header] + 1 :], delimiter, width)
-        start = content[header] + 1 + first
+    if header is None:
+        start = header_line = content[first]
+        names = _commented_header(top[:start], delimiter, width)
     else:
-        start = content[first]
-    sample = [_split(top[index], delimiter) for index in content if start <= index < start + 5]
+        header_line = content[header]
+        names = _split(raw[header_line].decode("utf-8-sig").rstrip("\r\n"), delimiter)
+        units, skipped = _units_row(top[header_line + 1 :], delimiter, width)
+        start = header_line + 1 + skipped
     unique = _unique_names(names or [""] * width)
     return Dialect(
         delimiter,
         unique,
-        b"".join(raw[start:]).removeprefix(b"\xef\xbb\xbf"),
+        offsets[start],
+        sample=[_split(top[index], delimiter) for index in content if index >= start][:5],
+        notes={name: {"unit": unit} for name, unit in zip(unique, units, strict=False) if unit},
         has_header=bool(names),
-        decimal_comma=any("," in c and re.match(DECIMAL_COMMA, c) for row in sample for c in row),
-        starts_with_text=any(row and not _is_value(row[0]) for row in sample),
-        units={name: unit for name, unit in zip(unique, units, strict=False) if unit},
+        header_start=offsets[header_line],
     )
 
 
 def read_line(stream: IO[bytes]) -> bytes:
     """The rest of the current line."""
-    line = stream.readline(limits.MAX_LINE_BYTES + 1)
-    if len(line) > limits.MAX_LINE_BYTES:
-        raise InputError(f"a line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes")
+    line = stream.readline(MAX_LINE_BYTES + 1)
+    if len(line) > MAX_LINE_BYTES:
+        raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
     return line
 
 
@@ -106,34 +112,40 @@ def _read_top(stream: IO[bytes]) -> tuple[list[bytes], list[int]]:
     content: list[int] = []
     size = numbered = 0  # a few lines in a row that start with a digit are surely data
     while numbered < 5 and len(content) < (_SAMPLE_LINES if size < _SAMPLE_BYTES else 4):
-        if not (text := read_line(stream)):
+        size += len(text := read_line(stream))
+        too_long = size > 5 * MAX_LINE_BYTES or len(raw) > MAX_TOP_LINES
+        if not text or (too_long and content):
             break
-        size += len(text)
-        if size > 5 * limits.MAX_LINE_BYTES or len(raw) > limits.MAX_TOP_LINES:
-            if content:
-                raw.append(text)
-                break
+        if too_long:
             raise InputError("it starts with more comments and blank lines than the limit allows")
-        for line in _LINE.findall(text) if b"\r" in text[:-2] else [text]:
+        for line in text.splitlines(keepends=True) if b"\r" in text[:-2] else [text]:
             bare = line.lstrip(b'\xef\xbb\xbf \t\r\n,;"')
-            if bare and not bare.startswith(b"#") and len(content) < _SAMPLE_LINES:
+            if bare and not bare.startswith((b"#", b"\\")) and len(content) < _SAMPLE_LINES:
                 content.append(len(raw))
                 numbered = numbered + 1 if bare[:1].isdigit() else 0
             raw.append(line)
     return raw, content
 
 
-def _ecsv_dialect(top: list[str], names_line: int, rows: bytes) -> Dialect:
+def _ecsv_dialect(top: list[str], names_line: int, start: int) -> Dialect:
     comments = [line.strip()[1:] for line in top[:names_line] if line.strip()]
     header = get_header_from_yaml([line for line in comments[1:] if not line.startswith("#")])
-    delimiter = header.get("delimiter", " ")
-    names = [str(column["name"]) for column in header["datatype"]]
-    if _split(top[names_line], delimiter) != [name.strip() for name in names]:
+    delimiter, meta = header.get("delimiter", " "), dict(header.get("meta", {}))
+    notes = {str(column["name"]): column for column in header["datatype"]}
+    if _split(top[names_line], delimiter) != [name.strip() for name in notes]:
         raise InputError("its column names differ from those that its ECSV header declares")
-    units = {c["name"]: c["unit"] for c in header["datatype"] if c.get("unit")}
-    return Dialect(
-        delimiter, names, rows, units=units, ecsv=header, ecsv_lines=top[: names_line + 1]
-    )
+    return Dialect(delimiter, list(notes), start, notes=notes, meta=meta, is_ecsv=True)
+
+
+def _fixed_width(lines: list[str]) -> tuple[str, int] | None:
+    """astropy's name for a table whose header marks out its columns, and that header's line."""
+    if lines[0].startswith("|") and lines[0].rstrip().endswith("|") and "|" not in lines[-1]:
+        return "ascii.ipac", 0
+    for index, line in enumerate(lines[1:], 1):
+        if re.fullmatch(r" *-+( +-+)+ *", line):
+            has_units = index > 1 and len(lines[index - 2]) == len(line) == len(lines[index - 1])
+            return "ascii.fixed_width_two_line", index - 1 - has_units
+    return None
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -146,7 +158,8 @@ def _split(line: str, delimiter: str) -> list[str]:
     return list(map(str.strip, cells))
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or an id."""
     return bool(_NUMBER.fullmatch(cell) or ID_PATTERN.fullmatch(cell))
 
 
@@ -154,8 +167,8 @@ def _choose_delimiter(lines: list[str], candidates: tuple[str, ...]) -> tuple[st
     """The separator that cuts the lines evenly, and the number of columns that it makes."""
     if re.fullmatch(r"\d,\d+E\+\d+", lines[-1].strip()):  # one column of a spreadsheet's floats
         return "\t", 1
-    if _is_value(lines[-1].strip()) and "," not in lines[-1] and len(lines) > 1:
-        lines = lines[:-1] if not _is_value(lines[-2].strip()) and len(lines) > 3 else []
+    if is_value(lines[-1].strip()) and "," not in lines[-1] and len(lines) > 1:
+        lines = lines[:-1] if not is_value(lines[-2].strip()) and len(lines) > 3 else []
     bare = [_QUOTED.sub("q", line) if '"' in line else line for line in lines]
     even = []
     for delimiter in candidates:
@@ -169,7 +182,7 @@ def _choose_delimiter(lines: list[str], candidates: tuple[str, ...]) -> tuple[st
     def merit(choice: tuple[str, int]) -> tuple[bool, int]:
         header, first = _find_header(lines, *choice)
         cells = _split(lines[min(first, len(lines) - 1)], choice[0])
-        return header is not None, sum(map(_is_value, cells))
+        return header is not None, sum(map(is_value, cells))
 
     if len(even) > 1:
         return max(even, key=merit)
@@ -185,7 +198,7 @@ def _find_header(lines: list[str], delimiter: str, width: int) -> tuple[int | No
         cells = _split(line, delimiter)
         if len(cells) != width or _RULE.fullmatch(line):
             continue
-        has_values = any(map(_is_value, cells))
+        has_values = any(map(is_value, cells))
         known = 0 if has_values and merits else sum(name_key(c) in _KNOWN_NAMES for c in cells)
         if has_values and not known:
             break
@@ -201,10 +214,11 @@ def _commented_header(above: list[str], delimiter: str, width: int) -> list[str]
     """The names of a table whose header is a comment, or none."""
     for line in reversed(above):
         cells = _split(line.lstrip("# "), delimiter)
-        if not line.lstrip().startswith("#") and len(set(cells) - {""}) > 1 and delimiter:
-            raise InputError(f"its header has {len(cells)} columns, but its rows have {width}")
+        if not line.lstrip().startswith("#") and len(set(cells) - {""}) > 1 and width > 1:
+            advice = "" if delimiter else "; put quotes around text that has spaces in it"
+            raise InputError(f"its header has {len(cells)} columns, but its rows {width}{advice}")
         if any(cells) and not _RULE.fullmatch(line.lstrip("# ")):
-            named = len(cells) == width and not any(map(_is_value, cells))
+            named = len(cells) == width and not any(map(is_value, cells))
             return cells if named and (width > 1 or name_key(cells[0]) in _KNOWN_NAMES) else []
     return []
 
@@ -218,12 +232,12 @@ def _units_row(below: list[str], delimiter: str, width: int) -> tuple[list[str],
     cells = _split(below[0], delimiter)
     if _RULE.fullmatch(below[1]):
         return cells if len(cells) == width else [], 2
-    if len(cells) != width or any(map(_is_value, cells)):
+    if len(cells) != width or any(map(is_value, cells)):
         return [], 0
     cells = [cell.strip("[]()") for cell in cells]
     pairs = [(cell, row) for cell, row in zip(cells, _split(below[1], delimiter), strict=False)]
     are_units = all(
-        _is_value(value) and not isinstance(parse_unit(cell), u.UnrecognizedUnit)
+        is_value(value) and not isinstance(parse_unit(cell), u.UnrecognizedUnit)
         for cell, value in pairs
         if cell
     )

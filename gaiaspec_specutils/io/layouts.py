@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import astropy.units as u
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..catalog.ids import id_column
+from ..catalog.ids import as_source_ids, id_column
 from ..catalog.names import list_names, name_key
 from ..exceptions import InputError
-from . import limits
-from .arrow import parse_unit
-from .grids import describe_grid
+from .arrow import is_text, one_piece, parse_unit
+from .batch import describe_grid
+from .source import check_fits_in_memory
+from .text import try_cast, without_gaps
 
+MAX_PIXELS = 1_000_000
 XP_UNIT = u.W / u.m**2 / u.nm
 
 #: The band of each product, in nm.
@@ -25,7 +29,9 @@ _PRODUCT_OF_LENGTH = {2401: "rvs", 961: "rvs", 343: "xp"}
 
 #: Role: the names of its column, best first, as `name_key` gives them.
 _ROLES = {
-    "wavelength": ("wavelength", "lambda", "wave", "wavelengths", "wl", "lam", "spectralaxis"),
+    "wavelength": (
+        *("wavelength", "lambda", "wave", "wavelengths", "waveobs", "wl", "lam", "spectralaxis"),
+    ),
     "flux": ("flux", "normalizedflux", "normalisedflux", "normflux", "fluxnorm"),
     "error": (
         *("fluxerror", "eflux", "fluxerr", "fluxuncertainty", "fluxunc", "fluxsigma"),
@@ -40,6 +46,8 @@ _ROLES = {
 _UNIT_IN_NAME = re.compile(
     r"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/](nm|aa?|ang|angstroms?|um|microns?))", re.IGNORECASE
 )
+#: Text that is no id, damaged id or designation.
+_NAME = re.compile(r"(?!\s*gaia[\s_]*e?dr\d).*[a-df-z]", re.IGNORECASE)
 _WAVELENGTH_UNITS = {
     **dict.fromkeys(("a", "aa", "ang", "angstrom", "angstroms", "å", "ångström"), u.AA),
     **dict.fromkeys(("nm", "nanometer", "nanometers", "nanometre", "nanometres"), u.nm),
@@ -49,19 +57,6 @@ _WAVELENGTH_UNITS = {
 
 class NotSpectrumError(InputError):
     """A sound file that holds something other than the spectra asked for, such as a catalogue."""
-
-
-@dataclass
-class Rows:
-    """Consecutive rows of a file, as arrays by role, with NaN in their gaps.
-
-    With one row a pixel the arrays are 1-D, and with one row a star the flux is 2-D.
-    The file is cut off if its last pixel is more than ``slack`` nm short of the end of the band.
-    """
-
-    arrays: dict[str, np.ndarray]
-    units: dict[str, str] = field(default_factory=dict)
-    slack: float = np.inf
 
 
 @lru_cache(maxsize=64)
@@ -103,13 +98,8 @@ def implied_grid(pixels: int) -> np.ndarray:
 
 def in_nanometres(values: np.ndarray, unit_text: str | None) -> np.ndarray:
     """A spectral axis in nm. Without a unit: nm, Angstrom, micron or m, whichever meets RVS."""
-    if values.size > limits.MAX_PIXELS:
-        raise InputError(f"a spectrum has more than the limit of {limits.MAX_PIXELS:,} pixels")
-    if values.size < 2:
-        raise InputError(
-            "a spectrum has fewer than two pixels: the file is cut off, or one row has no source "
-            "id or one of its own, as a row of totals may"
-        )
+    if not 2 <= values.size <= MAX_PIXELS:
+        raise InputError(f"a spectrum has {values.size:,} pixels; the limit is 2 to {MAX_PIXELS:,}")
     if not (np.isfinite(values).all() and values.min() > 0):
         raise InputError("some wavelengths are missing or not positive")
     exact = values.astype(np.float64)
@@ -150,3 +140,77 @@ def check_product(wavelength: np.ndarray, product: str) -> None:
             f"its wavelengths miss the RVS band of {low:g}-{high:g} nm: it has "
             f"{describe_grid(wavelength)}"
         )
+
+
+def star_ids(values: Any) -> np.ma.MaskedArray:
+    """The ids of spectra. A star's name, such as HD 10700, gives a masked one."""
+    if isinstance(values, int | np.int64) and values >= 0:
+        return np.ma.MaskedArray([values], [False], np.int64)
+    if getattr(values, "dtype", np.dtype(object)).kind in "USO":
+        cells = np.ma.array(values, object, ndmin=1)
+        names = [isinstance(cell, str) and bool(_NAME.match(cell)) for cell in cells.data.flat]
+        values = np.ma.masked_where(np.reshape(names, cells.shape), cells)
+    return as_source_ids(values)
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """An array as native float32 or float64, copied only if it is neither."""
+    single = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return np.asarray(array, np.float32 if single else np.float64)
+
+
+def column_floats(
+    column: pa.Array | pa.ChunkedArray, name: str, before: int = 0, precision: str = "float32"
+) -> np.ndarray:
+    """Numbers as a 1-D array, or lists and cells such as ``"[1.0,null]"`` as a 2-D one.
+
+    Gaps are NaN. ``before`` is the number of the file's rows above these, for messages.
+    """
+    array = one_piece(column)
+    if is_text(array.type):
+        array = _parse_cells(array, name, before, pa.type_for_alias(precision))
+    if not pa.types.is_nested(array.type):
+        floats = array if pa.types.is_floating(array.type) else array.cast(pa.float64(), False)
+        return as_floats(floats.to_numpy(zero_copy_only=False))
+    flat = column_floats(array.flatten(), name).ravel()
+    if pa.types.is_fixed_size_list(array.type) and not array.null_count and len(array):
+        return flat.reshape(len(array), -1)
+    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+    width = int(lengths.max(initial=0))
+    if (full := lengths == width).all():
+        return flat.reshape(len(array), width)
+    if lengths[~full].any():
+        raise InputError(f"its arrays differ in length: {lengths[~full].max()} and {width}")
+    check_fits_in_memory(8 * width * len(array))
+    result = np.full((len(array), width), np.nan, flat.dtype)
+    result[full] = flat.reshape(-1, width)
+    return result
+
+
+def _parse_cells(text: pa.Array, name: str, before: int, kind: pa.DataType) -> pa.Array:
+    """Text cells as lists of numbers, whichever brackets they are in."""
+    text = without_gaps(text)
+    opened = pc.match_substring_regex(text, r"^[\[({]")
+    if not pc.all(opened, min_count=0).as_py():
+        if (numbers := try_cast(text, pa.float64())) is not None:
+            return numbers
+        odd = pc.invert(pc.match_substring_regex(text, r"^([\[({].*|[+-]?\d*\.?\d+([eE].?\d+)?)$"))
+        row = pc.index(odd if pc.any(odd).as_py() else pc.invert(opened), True).as_py()
+        raise InputError(
+            f"column {name!r} must hold numbers with one kind of decimal mark and no thousands "
+            f"separators, not {text[row].as_py()[:30]!r} as in data row {before + row + 1}"
+        )
+    inner = pc.ascii_rtrim(text, "])}")
+    if pc.any(pc.equal(pc.binary_length(inner), pc.binary_length(text))).as_py():
+        raise InputError(f"the file is cut off: an array in {name!r} is not closed")
+    inner = without_gaps(pc.ascii_trim(inner, "[({ "))
+    start = "".join(pc.utf8_slice_codeunits(inner.drop_null()[:1], 0, 100).to_pylist())
+    if "float" in start:  # as NumPy prints the items of a tuple
+        inner = pc.replace_substring_regex(inner, r"np\.float\d+\(|\)", "")
+    lists = pc.split_pattern(inner, ",") if "," in start else pc.ascii_split_whitespace(inner)
+    words = lists.flatten()
+    words = pc.ascii_trim_whitespace(words) if " " in start else words
+    numbers = try_cast(pc.if_else(pc.equal(words, "null"), None, words), kind)
+    if numbers is None:
+        numbers = without_gaps(pc.ascii_trim_whitespace(words)).cast(kind)
+    return pa.ListArray.from_arrays(lists.offsets, numbers)

@@ -13,18 +13,11 @@ PathLike = str | os.PathLike[str]
 
 #: Extension: the format that it is written in.
 OUTPUT_FORMATS = {
-    ".ecsv": "ecsv",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".fits": "fits",
-    ".fit": "fits",
-    ".vot": "votable",
-    ".votable": "votable",
-    ".xml": "votable",
-    ".parquet": "parquet",
+    **{f".{name}": name for name in ("ecsv", "csv", "tsv", "fits", "parquet", "tex", "mrt")},
+    **{".fit": "fits", ".vot": "votable", ".votable": "votable", ".xml": "votable"},
     ".pq": "parquet",
 }
-_INPUT_EXTENSIONS = {*OUTPUT_FORMATS, ".zip", ".txt", ".dat"}
+_INPUT_EXTENSIONS = {*OUTPUT_FORMATS, ".zip", ".txt", ".dat", ".tbl", ".avro"} - {".tex", ".mrt"}
 
 
 def extension(name: PathLike) -> str:
@@ -37,6 +30,11 @@ def is_data_file(name: PathLike) -> bool:
     return extension(name) in _INPUT_EXTENSIONS and not Path(name).name.startswith((".", "_"))
 
 
+def as_list(inputs: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    """One path or several, as a list."""
+    return [inputs] if isinstance(inputs, str) or not isinstance(inputs, Iterable) else list(inputs)
+
+
 def expand_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files that paths, folders and glob patterns stand for.
 
@@ -45,9 +43,7 @@ def expand_paths(inputs: PathLike | Iterable[PathLike]) -> list[Path]:
     A plain path is returned even if it is missing, so that its reader reports it.
     """
     paths: list[Path] = []
-    for item in (
-        inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
-    ):
+    for item in as_list(inputs):
         if not isinstance(item, str | os.PathLike):
             raise InputError(f"expected a path, a folder or a pattern, not {type(item).__name__}")
         path = Path(item).expanduser()

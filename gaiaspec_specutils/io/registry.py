@@ -1,20 +1,27 @@
 """The "Gaia RVS" and "Gaia XP" formats of specutils."""
 
+import io
 import os
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import astropy.units as u
 import numpy as np
+from astropy.io import fits
 from specutils import Spectrum
 from specutils.io.registers import custom_writer, data_loader
 
 from ..exceptions import InputError
-from .arrow import parse_unit
-from .grids import stack_batches
-from .layouts import XP_UNIT, NotSpectrumError, Rows, implied_grid, in_nanometres, is_xp_grid
-from .paths import extension
+from .arrow import to_numpy
+from .assemble import Layout, known_unit
+from .batch import stack_batches
+from .containers import COMPACT_KEY, StoredTable, stored_tables
+from .layouts import XP_UNIT, column_floats, implied_grid, in_nanometres, is_xp_grid, star_ids
+from .paths import PathLike
 from .source import Source, named_errors
-from .spectra import source_batches, writable, write_spectra
+from .spectra import FORMATS, companion_sampling, raw_chunks, source_batches, writable, write_spectra
 from .spectrum import GaiaSpectrum, to_spectrum
 
 _EXTENSIONS = ["csv", "ecsv", "fits", "fit", "xml", "vot", "parquet", "zip"]
@@ -23,73 +30,76 @@ _EXTENSIONS = ["csv", "ecsv", "fits", "fit", "xml", "vot", "parquet", "zip"]
 _NEAR_RVS = (835.0, 885.0)
 
 
+def file_product(path: PathLike) -> str | None:
+    """Which of Gaia's products a file holds, "rvs" or "xp". None for any other file."""
+    source = Source.of(path)
+    with named_errors(source.name):
+        return _product(source)
+
+
 def _source(file: Any) -> Source:
-    """A path, or the open file that astropy makes of it."""
+    """A path, an open file or an HDUList."""
     if isinstance(file, str | os.PathLike):
-        return Source.from_path(file)
-    name = getattr(file, "name", None)
-    if isinstance(name, str) and Path(name).is_file():
-        return Source.from_path(name)
+        return Source.of(file)
+    if isinstance(file, fits.HDUList):
+        file.writeto(file := io.BytesIO(), output_verify="ignore")
+    if isinstance(name := getattr(file, "name", None), str) and Path(name).is_file():
+        return Source.of(name)
     file.seek(0)
     content = file.read()
     file.seek(0)
-    return Source.from_bytes(content.encode() if isinstance(content, str) else content, "the file")
+    return Source.of(content.encode() if isinstance(content, str) else content)
 
 
 def _product(source: Source) -> str | None:
-    """The product that a file claims to be, even if damaged. None for other people's files."""
-    from .compact import compact_header
-    from .rows import ContinuousXPError, iter_rows
-
-    if source.kind == "zip":
-        return _zip_product(source)
-    is_csv = extension(source.name) in (".csv", ".tsv")
-    try:
-        with named_errors(source.name):
-            if header := compact_header(source):
-                return "xp" if is_xp_grid(np.array(header["wavelength_nm"])) else "rvs"
-            return _rows_product(next(iter_rows(source)), is_csv)
-    except ContinuousXPError:
-        return "xp"
-    except InputError as error:
-        with source.open() as stream:
-            head = stream.read(2**15)
-        if isinstance(error, NotSpectrumError):
-            return "rvs" if is_csv and source.path and b"source_id" in head.lower() else None
-        has_id = any(mark in head for mark in (b"source_id", b"SOURCEID", b"Source"))
-        has_error = b"flux_error" in head or b"e_Flux" in head
-        return "rvs" if has_error and (has_id or is_csv) else None
-
-
-def _zip_product(source: Source) -> str | None:
+    members = source.members() if source.kind == "zip" else [source]
     found = None
-    for member in source.members():
-        found = (member.kind != "zip" and _product(member)) or found
-        if found == "rvs":
-            break
+    for member in members:
+        for table in stored_tables(member):
+            found = _table_product(member, table) or found
+            if found == "rvs":
+                return found
     return found
 
 
-def _rows_product(rows: Rows, is_csv: bool) -> str | None:
-    arrays = rows.arrays
-    has_id = "id" in arrays
-    if "wavelength" in arrays:
-        grid = np.sort(in_nanometres(np.unique(arrays["wavelength"]), rows.units["wavelength"]))
-    elif arrays["flux"].ndim == 2 and has_id:
-        grid = implied_grid(arrays["flux"].shape[1])
-    else:
-        return None
-    if has_id and is_xp_grid(grid) and parse_unit(rows.units["flux"]) in (None, XP_UNIT):
+def _table_product(source: Source, table: StoredTable) -> str | None:
+    """Claim a table by its header. Its first rows only show the band, and whether ids are names.
+
+    specutils' own table readers need a flux unit, so they lose nothing to a claim on one without.
+    """
+    layout = Layout.of(table.units, table.meta)
+    columns = layout.columns
+    if "coefficients" in columns or "flux" not in columns:
+        return "xp" if "coefficients" in columns else None
+    unit, ids = known_unit(layout.units["flux"]), layout.source_id
+    grid = None if "wavelength" in columns else layout.grid
+    if COMPACT_KEY in table.meta and grid is not None:
+        return "xp" if is_xp_grid(grid) else "rvs"
+    has_id, role = "id" in columns, "wavelength" if "wavelength" in columns else "flux"
+    with suppress(InputError):  # whatever is wrong with the rows, it is for the reader to say
+        top = next(raw_chunks(table, [columns[r] for r in (role, "id") if r in columns]))
+        ids = np.ma.MaskedArray(*to_numpy(top[columns["id"]][:1])) if has_id else ids
+        has_id = ids is not None and bool(star_ids(ids).count() or np.ma.is_masked(ids))
+        values = column_floats(top[columns[role]], role)
+        if role == "wavelength":
+            grid = in_nanometres(np.unique(values), layout.units[role])
+        elif values.ndim == 1:
+            return None
+        elif grid is None and (grid := companion_sampling(source)) is None:
+            grid = implied_grid(values.shape[1])
+    if has_id and grid is not None and is_xp_grid(np.sort(grid)) and unit in (u.one, XP_UNIT):
         return "xp"
-    near_rvs = _NEAR_RVS[0] < grid[0] and grid[-1] < _NEAR_RVS[1]
-    # specutils' own table readers refuse a flux without a unit, so nothing is taken from them.
-    unitless = is_csv or not rows.units["flux"]
-    return "rvs" if [has_id, near_rvs, unitless].count(True) >= 2 else None
+    near_rvs = grid is not None and _NEAR_RVS[0] < grid.min() and grid.max() < _NEAR_RVS[1]
+    return "rvs" if [has_id, near_rvs, unit == u.one].count(True) >= 2 else None
 
 
-def _register(label: str, product: str) -> None:
+#: specutils asks about each of the two formats in turn.
+_last_product = lru_cache(maxsize=1)(_product)
+
+
+def _register(product: str, label: str) -> None:
     def identify(origin: str, path: Any, file: Any, *args: Any, **kwargs: Any) -> bool:
-        return origin == "read" and _product(_source(file or path or args[0])) == product
+        return origin == "read" and _last_product(_source(file or path or args[0])) == product
 
     @data_loader(label, identifier=identify, extensions=_EXTENSIONS, priority=10)
     def read(file: Any) -> GaiaSpectrum:
@@ -101,10 +111,10 @@ def _register(label: str, product: str) -> None:
         return to_spectrum(batch, single=len(batch) == 1)
 
     @custom_writer(label)
-    def write(spectrum: Spectrum, path: Any, overwrite: bool = False) -> None:
+    def write(spectrum: Spectrum, path: PathLike, overwrite: bool = False) -> None:
         """Write a spectrum or a stack with its ids, in the format that the extension names."""
         write_spectra(spectrum, path, overwrite)
 
 
-_register("Gaia RVS", "rvs")
-_register("Gaia XP", "xp")
+for _format in FORMATS.items():
+    _register(*_format)

@@ -3,61 +3,74 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+import pyarrow as pa
 from astropy.utils.exceptions import AstropyWarning
 
 from ..exceptions import GaiaSpecError, InputError
-from . import limits
 from .paths import PathLike, is_data_file
 
-_BOM = b"\xef\xbb\xbf"
-_SIGNATURES = {b"PK\3\4": "zip", b"PK\5\6": "zip", b"PAR1": "parquet", b"SIMPLE  =": "fits"}
+#: Bytes of a file or table that is held in memory whole.
+MAX_WHOLE_BYTES = 2 * 2**30
+#: Compressed data may grow by this factor, or to this size. Gaia's files grow by 3 to 15.
+MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 2**28
+
+_SIGNATURES = {
+    "zip": (b"PK\3\4", b"PK\5\6"),
+    "parquet": (b"PAR1",),
+    "fits": (b"SIMPLE  =",),
+    "avro": (b"Obj\1",),
+    "asdf": (b"#ASDF",),
+    "votable": (b"<?xml", b"<VOTABLE", b"<!"),
+    "json": (b"{",),
+}
+_WORKBOOK = "this is a spreadsheet's workbook; save the sheet as CSV, with the ids as text"
 
 
 class _Gunzipped(io.RawIOBase):
-    """A decompressing stream that refuses to give more than ``limit`` bytes."""
+    """A decompressing stream that stops where its file has grown too much."""
 
-    def __init__(self, stored: IO[bytes], limit: int) -> None:
-        import pyarrow as pa
-
+    def __init__(self, stored: IO[bytes], source: "Source") -> None:
         self._stream = pa.CompressedInputStream(stored, "gzip")  # quicker than the gzip module
-        self._limit, self._count = limit, 0
+        self._source, self._count = source, 0
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: object) -> int:
         size: int = self._stream.readinto(buffer)
         self._count += size
-        if self._count > self._limit:
-            raise InputError(f"it decompresses to more than its limit of {self._limit:,} bytes")
+        self._source.check_expansion(self._count)
         return size
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file. ``name`` is for messages only, and ``size`` is what the file takes as stored."""
+    """One file. ``name`` is for messages, and ``size`` is what the file takes as stored."""
 
     name: str
-    open_stored: Callable[[], IO[bytes]]
+    content: Path | bytes
     size: int
-    path: Path | None = None
+    modified: int = 0
 
     @classmethod
-    def from_path(cls, path: PathLike) -> "Source":
-        file = Path(path).expanduser()
-        with named_errors(str(path)):
-            return cls(str(path), lambda: file.open("rb"), file.stat().st_size, file)
+    def of(cls, content: PathLike | bytes, name: str = "the file") -> "Source":
+        if isinstance(content, bytes):
+            return cls(name, content, len(content))
+        path = Path(content).expanduser()
+        with named_errors(str(content)):
+            status = path.stat()
+        return cls(str(content), path, status.st_size, status.st_mtime_ns)
 
-    @classmethod
-    def from_bytes(cls, content: bytes, name: str) -> "Source":
-        return cls(name, partial(io.BytesIO, content), len(content))
+    def open_stored(self) -> IO[bytes]:
+        content = self.content
+        return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
     @cached_property
     def gzipped(self) -> bool:
@@ -67,67 +80,67 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The content as a stream, decompressed."""
-        if self.size > limits.MAX_STREAM_BYTES:
-            raise InputError(f"it is larger than the limit of {limits.MAX_STREAM_BYTES:,} bytes")
         with self.open_stored() as stream:
-            limit = limits.expansion_limit(self.size)
-            yield io.BufferedReader(_Gunzipped(stream, limit), 2**16) if self.gzipped else stream
+            yield io.BufferedReader(_Gunzipped(stream, self), 2**16) if self.gzipped else stream
 
     @cached_property
     def kind(self) -> str:
-        """zip, parquet, fits, votable, json or text, going by the content."""
+        """The format that the first bytes announce, or else "text"."""
         with self.open() as stream:
-            head = stream.read(1024)
-        for signature, kind in _SIGNATURES.items():
-            if head.startswith(signature):
-                return kind
-        head = head.removeprefix(_BOM).lstrip()
+            head = stream.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
         if not head and self.size < 1024:
             raise InputError("the file is empty")
         if head.lower().startswith((b"<!doctype html", b"<html")):
             raise InputError("this is a web page, not a table")
-        if head.startswith((b"<?xml", b"<VOTABLE", b"<!")):
-            return "votable"
-        if b"\0" in head:
+        if head.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(_WORKBOOK)
+        kind = next((kind for kind, marks in _SIGNATURES.items() if head.startswith(marks)), "text")
+        if kind == "text" and b"\0" in head:
             raise InputError("this is not UTF-8 text, FITS, VOTable, parquet or a zip of those")
-        return "json" if head.startswith(b"{") else "text"
+        return kind
 
-    def check_fits_in_memory(self, size: int) -> None:
-        """Refuse to hold ``size`` bytes of this file at once, if that is past the limit."""
-        if size > limits.MAX_WHOLE_BYTES:
-            raise InputError(
-                f"it is larger than the limit of {limits.MAX_WHOLE_BYTES:,} bytes for a file that "
-                "is read whole. Parquet, CSV, ECSV and uncompressed FITS can be read in chunks"
-            )
+    def check_expansion(self, size: int) -> None:
+        """Refuse a file that has grown to ``size`` bytes, if that is past the limit."""
+        if size > (limit := max(MAX_EXPANSION * self.size, FREE_EXPANSION_BYTES)):
+            raise InputError(f"it decompresses to more than its limit of {limit:,} bytes")
 
     def read(self) -> bytes:
         """The whole content, decompressed."""
-        self.check_fits_in_memory(self.size)
-        if self.gzipped:  # measured first, so that a refusal needs no memory
-            with self.open() as stream:
-                size = 0
-                while block := stream.read(2**22):
-                    size += len(block)
-                    self.check_fits_in_memory(size)
+        check_fits_in_memory(self.size)
         with self.open() as stream:
-            return stream.read()
+            content = io.BytesIO()
+            while block := stream.read(2**22):
+                content.write(block)
+                check_fits_in_memory(content.tell())
+        return content.getvalue()
 
     def seekable(self) -> str | io.BytesIO:
         """The content in a form that libraries can jump about in."""
-        return str(self.path) if self.path and not self.gzipped else io.BytesIO(self.read())
+        if self.gzipped:
+            return io.BytesIO(self.read())
+        return str(self.content) if isinstance(self.content, Path) else io.BytesIO(self.content)
 
     def members(self) -> Iterator["Source"]:
         """The data files in a zip. Each is read into memory; its name never becomes a path."""
         with zipfile.ZipFile(self.seekable()) as archive:
+            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                raise InputError(_WORKBOOK)
             entries = [entry for entry in archive.infolist() if is_data_file(entry.filename)]
-            limit = limits.expansion_limit(self.size)
-            if sum(entry.file_size for entry in entries) > limit:
-                raise InputError(f"it decompresses to more than its limit of {limit:,} bytes")
+            self.check_expansion(sum(entry.file_size for entry in entries))
             for entry in entries:
-                self.check_fits_in_memory(entry.file_size)
+                check_fits_in_memory(entry.file_size)
                 with archive.open(entry) as stream:
                     content = stream.read(entry.file_size)
-                yield Source.from_bytes(content, f"member {entry.filename!r}")
+                yield Source.of(content, f"member {entry.filename!r}")
+
+
+def check_fits_in_memory(size: int) -> None:
+    """Refuse to hold ``size`` bytes at once, if that is past the limit."""
+    if size > MAX_WHOLE_BYTES:
+        raise InputError(
+            f"it is larger than the limit of {MAX_WHOLE_BYTES:,} bytes for a table that is held "
+            "whole. Parquet, CSV, ECSV and uncompressed FITS can be handled in chunks"
+        )
 
 
 @contextmanager
@@ -137,15 +150,18 @@ def named_errors(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{name}: {error}") from error.__cause__
-    except GaiaSpecError:
+    except (GaiaSpecError, Warning):
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: {error.strerror or error}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name}: the text is not UTF-8; save it as UTF-8") from error
-    except Exception as error:  # the parsers raise a dozen unrelated types on damaged bytes
+    except Exception as error:  # the parsers raise a dozen unrelated types
         detail = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise InputError(f"{name}: the file is cut off or damaged ({detail})") from error
+        cause = f"the file cannot be read ({detail})"
+        if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in detail:
+            cause = "the text is not UTF-8; save it as UTF-8"
+        elif isinstance(error, OSError | zipfile.BadZipFile) or "magic bytes" in detail:
+            cause = f"the file is cut off or damaged ({detail})"
+        raise InputError(f"{name}: {cause}") from error
 
 
 @contextmanager

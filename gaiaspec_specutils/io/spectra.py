@@ -1,29 +1,57 @@
 """Reading and writing files of spectra."""
 
+import glob
+import json
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import zip_longest
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import astropy.units as u
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from astropy.io import registry
 from astropy.table import Column, MaskedColumn, Table
+from pyarrow import csv
+from specutils import Spectrum
 
+from ..catalog.ids import stored_source_ids, unknown_ids
 from ..exceptions import GaiaSpecWarning, InputError
-from .assemble import assemble
-from .batch import SpectrumBatch
+from ..threads import default_threads, ordered_map
+from .arrow import to_array, to_arrow, to_numpy
+from .assemble import COMPACT_VERSION, Layout, as_product, assemble, find_release
+from .batch import SpectrumBatch, join_runs, same_grid, stack_batches
+from .containers import COMPACT_KEY, Request, StoredTable, stored_tables
 from .continuous import sample_continuous
-from .convert import each_batch
-from .grids import join_runs, stack_batches
-from .layouts import BANDS, NotSpectrumError
-from .paths import PathLike, atomic_path, check_output, expand_paths, output_format
-from .source import Source, named_errors
-from .spectrum import GaiaSpectrum, to_spectrum
-from .table_writer import write_table
-from .tables import check_chunk_size
+from .layouts import (
+    BANDS,
+    NotSpectrumError,
+    column_floats,
+    find_roles,
+    implied_grid,
+    in_nanometres,
+    not_a_spectrum,
+)
+from .paths import PathLike, as_list, atomic_path, check_output, expand_paths, output_format
+from .source import Source, named_errors, quiet_astropy
+from .spectrum import GaiaSpectrum, each_batch, to_spectrum
+from .tables import check_chunk_size, regrouped
+from .writer import write_table
 
-_CHUNK_STARS = 1000
+#: Product: the name of its format in specutils.
+FORMATS = {"rvs": "Gaia RVS", "xp": "Gaia XP"}
+_CHUNK_STARS, _GROUP_STARS = 1000, 250
+#: Arrow decodes larger batches of stars at half the speed.
+_READ_STARS, _READ_PIXELS = 500, 2**18
+_RVS_GRID = implied_grid(2401)
+_PLAIN_BYTES = 2**20
+#: The readers of specutils that claim any table.
+_GENERIC = ("tabular-fits", "ECSV", "ASCII", "IPAC")
 
 
 def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> GaiaSpectrum:
@@ -32,8 +60,8 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
     Parameters
     ----------
     paths : path-like or iterable of path-like
-        Files, zips, folders and glob patterns. A catalogue that lies in a folder is passed over
-        with a warning.
+        Files, zips, folders and glob patterns, in Gaia's layouts or any that specutils reads. A
+        catalogue that lies in a folder is passed over with a warning.
     product : {"rvs", "xp"}, optional
 
     Returns
@@ -42,16 +70,15 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
         Of shape (stars, pixels), in the order of the files. Spectra that cover different parts
         of one grid are padded with masked pixels.
     """
-    from .plain_csv import read_plain_csvs
-
+    files = [(item, Source.of(path)) for item in as_list(paths) for path in expand_paths(item)]
+    groups = [[source for _, source in files[i : i + 25]] for i in range(0, len(files), 25)]
+    threads = default_threads() if len(groups) > 2 else 1
+    quick = ordered_map(lambda group: [_plain_csv(s, product) for s in group], groups, threads)
     batches: list[SpectrumBatch] = []
     names: list[str] = []
-    items = [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
-    files = [(item, Source.from_path(path)) for item in items for path in expand_paths(item)]
-    quick = read_plain_csvs([source for _, source in files]) if product == "rvs" else []
-    for (item, source), star in zip_longest(files, quick):
+    for (item, source), star in zip(files, list(chain.from_iterable(quick)), strict=True):
         try:
-            found = list(source_batches(source, product)) if star is None else [star]
+            found = [star] if star else list(source_batches(source, product))
         except NotSpectrumError as error:
             if not Path(item).expanduser().is_dir():
                 raise
@@ -69,76 +96,81 @@ def writable(batch: SpectrumBatch) -> SpectrumBatch:
 
 
 def iter_spectra(
-    path: PathLike, chunk_size: int = _CHUNK_STARS, product: str = "rvs"
+    path: PathLike,
+    chunk_size: int = _CHUNK_STARS,
+    product: str = "rvs",
+    groups: Sequence[int] | None = None,
 ) -> Iterator[SpectrumBatch]:
-    """Read one file or zip of any size, in batches of at most ``chunk_size`` stars.
+    """Read one file or zip of any size, in batches of plain arrays.
 
-    A new batch also starts where the grid changes. The arrays may be read-only.
+    Parameters
+    ----------
+    path : path-like
+    chunk_size : int, optional
+        The most stars in a batch. A new batch also starts where the grid changes.
+    product : {"rvs", "xp"}, optional
+    groups : sequence of int, optional
+        Read only these row groups of a compact parquet file.
+
+    Yields
+    ------
+    SpectrumBatch
+        Its arrays may be read-only.
     """
     check_chunk_size(chunk_size)
-    yield from join_runs(source_batches(Source.from_path(path), product, chunk_size), chunk_size)
+    yield from join_runs(source_batches(Source.of(path), product, groups), chunk_size)
 
 
 def parse_spectra(content: bytes, name: str, product: str = "rvs") -> list[SpectrumBatch]:
-    """The spectra in the bytes of a file or zip. ``name`` is used in messages only."""
-    return list(join_runs(source_batches(Source.from_bytes(content, name), product)))
+    """The spectra in the bytes of a file or zip. ``name`` is used in messages."""
+    return list(join_runs(source_batches(Source.of(content, name), product)))
+
+
+def table_spectra(
+    table: pa.Table, product: str = "rvs", wavelength: u.Quantity | np.ndarray | None = None
+) -> Iterator[SpectrumBatch]:
+    """The spectra in an Arrow table. ``wavelength`` is the grid of its array cells."""
+    layout = Layout.of(dict.fromkeys(table.column_names), {})
+    if "flux" not in layout.columns:
+        raise not_a_spectrum(layout.names, "flux")
+    if wavelength is not None:
+        grid = in_nanometres(u.Quantity(wavelength).value, str(getattr(wavelength, "unit", "")))
+        columns = {role: name for role, name in layout.columns.items() if role != "wavelength"}
+        layout = replace(layout, grid=grid, columns=columns)
+    return assemble([table], layout, product)
+
+
+def is_compact(path: PathLike) -> bool:
+    """Whether a file is in the compact form, whose row groups can be read on their own."""
+    source = Source.of(path)
+    with named_errors(source.name):
+        return source.kind == "parquet" and COMPACT_KEY in next(stored_tables(source)).meta
 
 
 def source_batches(
-    source: Source, product: str, stars: int = _CHUNK_STARS
+    source: Source, product: str, groups: Sequence[int] | None = None, sample: bool = True
 ) -> Iterator[SpectrumBatch]:
-    """The spectra of one product in a file or zip, with every failure named after it.
-
-    ``stars`` is the size of batch that is wanted, for formats that can give any size.
-    """
+    """The spectra of one product in a file or zip, with every failure named after it."""
     if product not in BANDS:
         raise InputError(f"product must be 'rvs' or 'xp', not {product!r}")
-    from .plain_csv import read_plain_csv
-
     with named_errors(source.name):
-        if product == "rvs" and (star := read_plain_csv(source)) is not None:
+        if star := _plain_csv(source, product):
             yield star
         elif source.kind == "zip":
             yield from _zip_batches(source, product)
         else:
-            yield from _file_batches(source, product, stars=stars)
-
-
-def _file_batches(
-    source: Source, product: str, sample: bool = True, stars: int = _CHUNK_STARS
-) -> Iterator[SpectrumBatch]:
-    from .compact import compact_header, iter_compact
-    from .rows import ContinuousXPError, iter_rows
-
-    header = compact_header(source)
-    if header:
-        batches = iter_compact(source, header, product, stars)
-    else:
-        batches = assemble(iter_rows(source), product)
-    try:
-        first = next(batches, None)
-    except ContinuousXPError:
-        if product != "xp" or not sample:
-            raise
-        first = sample_continuous(source)
-    if first is None:
-        raise InputError("it has a header but no spectra; it may be cut off")
-    yield first
-    del first
-    yield from batches
+            yield from _file_batches(source, product, groups, sample)
 
 
 def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
     """The archive's zips mix products. Coefficients are sampled only if nothing else is there."""
-    reason = "it has no data files"
+    reason, found = "it has no data files", False
     for sample in (False, True) if product == "xp" else (False,):
-        found = False
         for member in source.members():
+            if member.open_stored().read(4) == b"PK\3\4":
+                raise InputError(f"{member.name}: a zip within a zip is not read")
             try:
-                with named_errors(member.name):
-                    if member.kind == "zip":
-                        raise InputError("a zip within a zip is not read")
-                    yield from _file_batches(member, product, sample)
+                yield from source_batches(member, product, sample=sample)
                 found = True
             except NotSpectrumError as error:
                 reason = str(error)
@@ -147,41 +179,182 @@ def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
     raise NotSpectrumError(f"the zip holds no {product.upper()} spectra ({reason})")
 
 
+def _file_batches(
+    source: Source, product: str, groups: Sequence[int] | None, sample: bool
+) -> Iterator[SpectrumBatch]:
+    """The spectra in all of a file's tables, since it may have one a star."""
+    refusals, found = [], False
+    for table in stored_tables(source):
+        try:
+            for batch in _table_batches(source, table, product, groups, sample):
+                found = True
+                yield batch
+            if not found:
+                raise InputError("it has a header but no spectra; it may be cut off")
+        except NotSpectrumError as refusal:
+            refusals.append(refusal)
+    if not found:
+        refusals.append(NotSpectrumError("this is not a spectrum in a format that specutils reads"))
+        yield _read_with_specutils(source, product, refusals[0])
+
+
+def _table_batches(
+    source: Source, table: StoredTable, product: str, groups: Sequence[int] | None, sample: bool
+) -> Iterator[SpectrumBatch]:
+    layout = Layout.of(table.units, table.meta)
+    layout = replace(layout, release=layout.release or find_release(Path(source.name).name))
+    if "coefficients" in layout.columns:
+        if product != "xp" or not sample:
+            raise NotSpectrumError("this is a continuous XP spectrum, not an RVS one")
+        for chunk in regrouped(raw_chunks(table, layout.names), _CHUNK_STARS):
+            yield replace(sample_continuous(_coefficients(chunk, layout)), release=layout.release)
+        return
+    if "flux" not in layout.columns:
+        raise not_a_spectrum(layout.names, "flux")
+    if "wavelength" not in layout.columns and layout.grid is None:
+        layout = replace(layout, grid=companion_sampling(source))
+    rows = _READ_PIXELS if "wavelength" in layout.columns else _READ_STARS
+    yield from assemble(raw_chunks(table, layout.columns.values(), rows, groups), layout, product)
+
+
+def raw_chunks(
+    table: StoredTable,
+    names: Iterable[str],
+    rows: int = _READ_STARS,
+    groups: Sequence[int] | None = None,
+) -> Iterator[pa.Table]:
+    """The bare values of some columns."""
+    chunks = table.read(Request(rows, list(names), groups, raw=True))
+    return (to_arrow(chunk) if isinstance(chunk, Table) else chunk for chunk in chunks)
+
+
+def companion_sampling(source: Source) -> np.ndarray | None:
+    """The sampling that GaiaXPy saves beside a CSV or Avro file."""
+    if isinstance(source.content, Path):
+        stem, dot, suffix = source.content.name.removesuffix(".gz").rpartition(".")
+        for path in source.content.parent.glob(f"{glob.escape(stem)}_sampling{dot}{suffix}*"):
+            cells = next(raw_chunks(next(stored_tables(Source.of(path))), ["pos"]))["pos"]
+            return np.asarray(column_floats(cells, "pos", precision="float64")[0])
+    return None
+
+
+def _coefficients(chunk: pa.Table, layout: Layout) -> dict[str, np.ndarray]:
+    """The columns of continuous XP spectra, under the archive's names."""
+    columns = {
+        name.strip().lower(): column_floats(chunk[name], name, precision="float64")
+        for name in layout.names
+        if name.strip().lower().startswith(("bp_", "rp_"))
+    }
+    name = layout.columns.get("id")
+    ids = unknown_ids(len(chunk)) if name is None else np.ma.MaskedArray(*to_numpy(chunk[name]))
+    return columns | {"source_id": stored_source_ids(ids)}
+
+
+def _read_with_specutils(source: Source, product: str, refusal: NotSpectrumError) -> SpectrumBatch:
+    """A file in none of Gaia's layouts, if one of specutils' own readers makes a spectrum of it."""
+    if not isinstance(source.content, Path) or "XP" in str(refusal):
+        raise refusal
+    path = str(source.content)
+    with source.open_stored() as file, quiet_astropy():
+        claims = registry.identify_format("read", Spectrum, path, file, [file], {})
+        for name in sorted(set(claims) - set(FORMATS.values()), key=_GENERIC.__contains__):
+            try:
+                spectrum = Spectrum.read(path, format=name)
+            except Exception:  # the generic readers claim any table, and fail in many ways
+                continue
+            if name not in _GENERIC or spectrum.uncertainty is not None:
+                return as_product(next(each_batch(spectrum)), product)
+    raise refusal
+
+
+def _plain_csv(source: Source, product: str) -> SpectrumBatch | None:
+    """A short cut for the commonest file: one whole RVS spectrum, as the archive's clean CSV.
+
+    Any other file gives None, and is left to the general reader, which also words every error.
+    """
+    if product != "rvs" or source.size > _PLAIN_BYTES or not source.name.endswith((".csv", ".csv'")):
+        return None
+    with suppress(pa.ArrowInvalid, InputError, OSError, UnicodeDecodeError):
+        with source.open_stored() as stream:
+            content = stream.read()
+        options = _plain_options(content[: content.find(b"\n", 0, 500) + 1])
+        if options is None or not content.endswith(b"\n"):
+            return None
+        whole = csv.ReadOptions(use_threads=False, block_size=_PLAIN_BYTES)
+        table = csv.read_csv(pa.BufferReader(content), whole, convert_options=options)
+        wavelength, flux, error, *ids = (column.to_numpy() for column in table.columns)
+        one_star = not ids or (ids[0].dtype == np.int64 and ids[0].min() == ids[0].max())
+        if one_star and np.array_equal(wavelength, _RVS_GRID) and not np.isnan(error).all():
+            star = stored_source_ids(ids[0][:1]) if ids else unknown_ids(1)
+            arrays = _RVS_GRID.copy(), np.array([flux]), np.array([error])  # Arrow reuses its own
+            return SpectrumBatch(*arrays, star, release=find_release(source.name.rpartition("/")[2]))
+    return None
+
+
+@lru_cache(maxsize=16)
+def _plain_options(header: bytes) -> csv.ConvertOptions | None:
+    """How to parse the rows under a header that has the archive's names and no other roles."""
+    names = tuple(header.rstrip(b"\r\n").decode("utf-8-sig").split(","))
+    types = dict.fromkeys(("wavelength", "flux", "flux_error"), pa.float64())
+    types |= {"source_id": pa.int64()} if "source_id" in names else {}
+    if set(find_roles(names)[0].values()) != set(types) or len(set(names)) < len(names):
+        return None
+    return csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""])
+
+
 def write_spectra(spectra: Any, path: PathLike, overwrite: bool = False) -> None:
     """Write spectra atomically, in the format that the extension names.
 
     Parameters
     ----------
     spectra : Spectrum, SpectrumBatch, or an iterable of those
+        A model spectrum, which has no uncertainties, gets errors of zero.
     path : path-like
         ``.parquet`` is the compact form, in single precision. It is written as the spectra
         come, and they must share a grid. The other formats of `write_table` get one row a
-        pixel. Masked pixels are left blank.
+        pixel. Masked pixels become NaN.
     overwrite : bool, optional
     """
-    from .compact import write_compact
-
-    kind = output_format(path)
+    kind, batches = output_format(path), each_batch(spectra, need_errors=False)
     check_output(path, overwrite)
+    if kind in ("tex", "mrt"):
+        raise InputError(f"{path}: .{kind} is for tables of results, not for spectra")
     if kind != "parquet":
-        write_table(_pixel_table(stack_batches(list(each_batch(spectra)))), path, overwrite)
+        write_table(_pixel_table(stack_batches(list(batches))), path, overwrite)
         return
     with atomic_path(path) as temporary:
-        write_compact(each_batch(spectra), temporary)
+        _write_compact(join_runs(batches, _GROUP_STARS), temporary)
 
 
 def _pixel_table(batch: SpectrumBatch) -> Table:
     stars, pixels = batch.flux.shape
-    bad = np.isnan(batch.flux) if batch.mask is None else np.isnan(batch.flux) | batch.mask
-    unit = str(batch.unit) or None
-    table = Table()
-    ids = batch.source_id.compressed()
-    if stars > 1 and len(np.unique(ids)) < stars:  # the ids alone would not tell the stars apart
-        table["spectrum_index"] = np.repeat(np.arange(stars), pixels)
+    table = Table(meta={"release": batch.release} if batch.release else {})
+    if stars > 1 and len(np.unique(batch.source_id.compressed())) < stars:
+        table["spectrum_index"] = np.repeat(np.arange(stars), pixels)  # the ids would not do
     table["source_id"] = MaskedColumn(batch.source_id.repeat(pixels))
     table["wavelength"] = Column(np.tile(batch.wavelength, stars), unit="nm")
-    table["flux"] = MaskedColumn(batch.flux.ravel(), mask=bad.ravel(), unit=unit)
-    table["flux_error"] = MaskedColumn(
-        batch.error.ravel(), mask=np.isnan(batch.error).ravel(), unit=unit
-    )
+    table["flux"] = Column(batch.flux.ravel(), unit=str(batch.unit) or None)
+    table["flux_error"] = Column(batch.error.ravel(), unit=str(batch.unit) or None)
     return table
+
+
+def _write_compact(groups: Iterator[SpectrumBatch], path: Path) -> None:
+    """One row a star, with the grid in the metadata."""
+    if (first := next(groups, None)) is None:
+        raise InputError("there are no spectra to write")
+    grid = first.wavelength
+    header = {"version": COMPACT_VERSION, "unit": str(first.unit), "wavelength_nm": grid.tolist()}
+    header |= {"release": first.release} if first.release else {}
+    pixels = pa.list_(pa.field("element", pa.float32(), nullable=False), grid.size)
+    arrays = [pa.field(name, pixels, nullable=False) for name in ("flux", "flux_error")]
+    schema = pa.schema([("source_id", pa.int64()), *arrays], {COMPACT_KEY: json.dumps(header)})
+    # Noise does not compress, so plain pages cost no space and are the quickest to read.
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": ["source_id"]}
+    with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as writer:
+        for batch in chain([first], groups):
+            if not same_grid(grid, batch.wavelength):
+                raise InputError("the spectra in a parquet file must share one wavelength grid")
+            ids = to_array(batch.source_id.data, batch.source_id.mask)
+            flat = (np.ravel(np.asarray(array, np.float32)) for array in (batch.flux, batch.error))
+            lists = [pa.FixedSizeListArray.from_arrays(values, type=pixels) for values in flat]
+            writer.write_table(pa.table([ids, *lists], schema=schema))

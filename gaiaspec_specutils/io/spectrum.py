@@ -1,17 +1,24 @@
-"""A `~specutils.Spectrum` whose source ids stay with its stars."""
+"""A `~specutils.Spectrum` whose source ids stay with its stars, to and from plain arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import astropy.units as u
 import numpy as np
-from astropy.nddata import StdDevUncertainty
-from specutils import Spectrum
+from astropy.io.registry import UnifiedReadWriteMethod
+from astropy.nddata import InverseVariance, StdDevUncertainty, VarianceUncertainty
+from astropy.nddata.mixins.ndio import NDDataWrite
+from astropy.utils.masked import get_data_and_mask
+from specutils import Spectrum, SpectrumCollection
 
-from ..catalog.ids import as_source_ids, unknown_ids
+from ..catalog.ids import unknown_ids
 from ..exceptions import InputError
-from .batch import SpectrumBatch
+from .batch import SpectrumBatch, join_runs
+from .layouts import as_floats, star_ids
 
+#: Kind of uncertainty: the power of it that is a standard deviation.
+_POWERS = {StdDevUncertainty: 1.0, VarianceUncertainty: 0.5, InverseVariance: -0.5}
 #: Marks a ``meta`` as a GaiaSpectrum's. On a plain Spectrum, it shows the ids to be second-hand.
 _TRACKED = "source_id_tracked"
 
@@ -27,7 +34,7 @@ def spectrum_ids(spectrum: Spectrum) -> np.ma.MaskedArray:
     meta = spectrum.meta
     if meta.get("source_id") is None:
         return unknown_ids(tuple(shape))
-    ids = as_source_ids(meta["source_id"])
+    ids = star_ids(meta["source_id"])
     second_hand = not isinstance(spectrum, GaiaSpectrum) and (
         _TRACKED in meta or "original_wcs" in meta
     )
@@ -66,11 +73,22 @@ def _keeping_ids(operation: Callable[..., Spectrum]) -> Callable[..., Spectrum]:
     return method
 
 
+class _GaiaWrite(NDDataWrite):
+    """Write to a file, by default in the Gaia layout, which keeps the ids."""
+
+    def __call__(self, *args: Any, format: str | None = None, **kwargs: Any) -> None:
+        super().__call__(*args, format=format or "Gaia RVS", **kwargs)
+
+
 class GaiaSpectrum(Spectrum):
     """A `~specutils.Spectrum` whose ``meta["source_id"]`` follows indexing and arithmetic.
 
-    A stack takes integers, slices, index arrays and boolean masks for its stars.
+    A stack takes integers, slices, index arrays and boolean masks for its stars. Blank pixels are
+    masked, and their uncertainty is NaN. In a stack so is their flux. In a single spectrum it is
+    interpolated, since specutils' line and continuum finders fail on NaN.
     """
+
+    write = UnifiedReadWriteMethod(_GaiaWrite)
 
     @property
     def source_id(self) -> int | np.ma.MaskedArray | None:
@@ -94,23 +112,27 @@ class GaiaSpectrum(Spectrum):
         def pick(array: Any) -> Any:
             return None if array is None else array[stars][..., pixels]
 
-        uncertainty = self.uncertainty
+        flux, mask, uncertainty = pick(self.data), pick(self.mask), self.uncertainty
         if uncertainty is not None:
-            uncertainty = type(uncertainty)(
-                pick(uncertainty.array), unit=uncertainty.unit, copy=False
-            )
+            flux, error = _bridged(flux, pick(uncertainty.array), mask)
+            uncertainty = type(uncertainty)(error, unit=uncertainty.unit, copy=False)
         return type(self)(
-            flux=pick(self.flux),
+            flux=flux << self.unit,
             spectral_axis=self.spectral_axis[pixels],
             spectral_axis_index=-1,
             uncertainty=uncertainty,
-            mask=pick(self.mask),
+            mask=mask,
             meta=_with_ids(self.meta, spectrum_ids(self)[stars]),
         )
 
-    def write(self, *args: Any, format: str | None = None, **kwargs: Any) -> None:
-        """Write to a file, by default in the Gaia layout, which keeps the ids."""
-        super().write(*args, format=format or "Gaia RVS", **kwargs)
+    def __reduce__(self) -> tuple[Callable[[], "GaiaSpectrum"], tuple[()]]:
+        """Leave out the WCS, which cannot be pickled. The spectral axis gives it back."""
+        names = ("flux", "spectral_axis", "spectral_axis_index", "mask")
+        parts = {name: getattr(self, name) for name in names}
+        parts["meta"] = {key: value for key, value in self.meta.items() if key != "original_wcs"}
+        if (error := self.uncertainty) is not None:
+            parts["uncertainty"] = type(error)(error.array, unit=error.unit, copy=False)
+        return partial(type(self), **parts), ()
 
     __add__ = __radd__ = _keeping_ids(Spectrum.__add__)
     __sub__ = _keeping_ids(Spectrum.__sub__)
@@ -143,33 +165,140 @@ def _split_index(item: Any, star_axes: int) -> tuple[tuple[Any, ...], Any]:
     return tuple(stars), pixels
 
 
+def _bridged(
+    flux: np.ndarray, error: np.ndarray, mask: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """One star's arrays, with the flux interpolated and the error NaN where the flux is blank."""
+    if flux.ndim > 1 or mask is None or not (blank := np.isnan(flux) & mask).any() or mask.all():
+        return flux, error
+    flux = flux.copy()
+    flux[blank] = np.interp(np.flatnonzero(blank), np.flatnonzero(~mask), flux[~mask])
+    return flux, np.where(blank, np.nan, error)
+
+
 def to_spectrum(
     batch: SpectrumBatch, *, unit: u.UnitBase | None = None, single: bool = False
 ) -> GaiaSpectrum:
-    """A batch as a spectrum that shares its arrays, with the bad pixels masked.
-
-    Parameters
-    ----------
-    batch : SpectrumBatch
-    unit : `~astropy.units.Unit`, optional
-        Of the flux and its error. By default, the batch's.
-    single : bool, optional
-        Make a 1-D spectrum from a batch of one, rather than a stack.
-    """
+    """A batch as a stack that shares its arrays, or a ``single`` star as a 1-D spectrum."""
     if single and len(batch) != 1:
         raise InputError(f"a 1-D spectrum needs a batch of one star, not {len(batch)}")
-    mask = np.isfinite(batch.flux)
-    mask &= np.isfinite(batch.error)
-    np.logical_not(mask, out=mask)
-    if batch.mask is not None:
-        mask |= batch.mask
-    unit = batch.unit if unit is None else unit
     stars = 0 if single else slice(None)
+    mask = np.isfinite(batch.flux[stars])
+    mask &= np.isfinite(batch.error[stars])
+    np.logical_not(mask, out=mask)
+    flux, error = _bridged(batch.flux[stars], batch.error[stars], mask)
+    unit = batch.unit if unit is None else unit
+    meta = {"release": batch.release} if batch.release else {}
     return GaiaSpectrum(
-        flux=batch.flux[stars] << unit,
+        flux=flux << unit,
         spectral_axis=batch.wavelength * u.nm,
         spectral_axis_index=-1,
-        uncertainty=StdDevUncertainty(batch.error[stars], unit=unit, copy=False),
-        mask=mask[stars],
-        meta=_with_ids({}, np.ma.asarray(batch.source_id)[stars]),
+        uncertainty=StdDevUncertainty(error, unit=unit, copy=False),
+        mask=mask,
+        meta=_with_ids(meta, np.ma.asarray(batch.source_id)[stars]),
     )
+
+
+def to_batches(spectra: Any) -> list[SpectrumBatch]:
+    """Any spectrum, stack, collection or batch, or a list of those, as batches in the same order.
+
+    Neighbours that share a grid share a batch. The flux keeps its scale, since F_nu and F_lambda
+    differ only by a continuum. Arrays are shared where they can be, so do not write to them.
+    """
+    return list(join_runs(each_batch(spectra)))
+
+
+def each_batch(spectra: Any, need_errors: bool = True) -> Iterator[SpectrumBatch]:
+    """One batch for each spectrum or stack. Errors that are not needed and not there are zero."""
+    if isinstance(spectra, SpectrumBatch):
+        yield spectra
+    elif isinstance(spectra, Spectrum):
+        yield _from_spectrum(spectra, need_errors)
+    elif isinstance(spectra, SpectrumCollection):
+        for index in np.ndindex(spectra.shape):
+            yield _from_spectrum(spectra[index[0] if len(index) == 1 else index], need_errors)
+    elif isinstance(spectra, Iterable) and not isinstance(spectra, str | bytes | np.ndarray):
+        for item in spectra:
+            yield from each_batch(item, need_errors)
+    else:
+        raise InputError(
+            f"expected a Spectrum or a list of them, not {type(spectra).__name__}. "
+            "Files are opened with read_spectra, and ids with fetch_rvs"
+        )
+
+
+def _from_spectrum(spectrum: Spectrum, need_errors: bool) -> SpectrumBatch:
+    wavelength = _nanometres(spectrum.spectral_axis)
+    if not wavelength.size:
+        raise InputError("the spectrum has no pixels")
+    flux, unit = _blanked(spectrum.data, spectrum.mask), spectrum.unit
+    has_errors = need_errors or spectrum.uncertainty is not None
+    error = _standard_deviation(spectrum, wavelength) if has_errors else np.zeros_like(flux)
+    if isinstance(unit, u.MagUnit) or unit is u.mag:
+        flux, unit = 10 ** (-0.4 * flux), getattr(unit, "physical_unit", u.one)
+        error = 0.4 * np.log(10) * flux * error
+    order = slice(None, None, -1 if wavelength[0] > wavelength[-1] else 1)
+
+    def rows(array: np.ndarray) -> np.ndarray:
+        if (axis := spectrum.spectral_axis_index) != array.ndim - 1:
+            array = np.moveaxis(array, axis, -1)
+        return array.reshape(-1, wavelength.size)[:, order]
+
+    ids, release = spectrum_ids(spectrum).reshape(-1), spectrum.meta.get("release")
+    grid = np.ascontiguousarray(wavelength[order])
+    return SpectrumBatch(grid, rows(flux), rows(error), ids, unit, release and str(release))
+
+
+def _blanked(array: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    """Floats with NaN under their own mask and this one, copied only if something must change."""
+    values, own = get_data_and_mask(array)
+    values = as_floats(values)
+    for hidden in (own, mask):
+        if hidden is not None:
+            hidden = np.asarray(hidden, bool)
+            if hidden.shape != values.shape or not np.isnan(values[hidden]).all():
+                values = np.where(hidden, np.nan, values)
+    return values
+
+
+def _nanometres(axis: u.Quantity) -> np.ndarray:
+    try:
+        if axis.unit is u.nm:
+            return np.asarray(axis, np.float64)
+        if axis.unit.is_equivalent(u.nm):
+            return axis.unit.to(u.nm, np.asarray(axis, np.float64))
+        return np.asarray(axis.to(u.nm), np.float64)
+    except ValueError as error:
+        raise InputError(
+            "the spectral axis must be a wavelength, frequency, energy or wavenumber, "
+            f"not in '{axis.unit}'"
+        ) from error
+
+
+def _standard_deviation(spectrum: Spectrum, wavelength: np.ndarray) -> np.ndarray:
+    uncertainty = spectrum.uncertainty
+    power = next((p for kind, p in _POWERS.items() if isinstance(uncertainty, kind)), None)
+    if power is None or uncertainty.array is None:
+        found = "none" if uncertainty is None else type(uncertainty).__name__
+        raise InputError(
+            "the spectrum needs uncertainties, as a StdDevUncertainty, VarianceUncertainty or "
+            f"InverseVariance; it has {found}"
+        )
+    error, unit = _blanked(uncertainty.array), uncertainty.unit
+    if error.shape != spectrum.data.shape:
+        error = np.broadcast_to(error, spectrum.data.shape)
+    if power != 1:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            error = error**power
+        unit = None if unit is None else unit**power
+    if unit is None or unit == spectrum.unit or isinstance(spectrum.unit, u.MagUnit):
+        return error
+    shape = [1] * error.ndim
+    shape[spectrum.spectral_axis_index] = -1
+    try:
+        return unit.to(spectrum.unit, error, u.spectral_density(wavelength.reshape(shape) * u.nm))
+    except u.UnitsError as problem:
+        raise InputError(
+            f"the uncertainty is in '{uncertainty.unit}', which does not suit a flux in "
+            f"'{spectrum.unit}'"
+        ) from problem

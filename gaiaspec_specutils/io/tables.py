@@ -1,18 +1,22 @@
 """Reading catalogues and id lists."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-from astropy.table import Table, vstack
+import pyarrow as pa
+import pyarrow.parquet as pq
+from astropy.table import Table
 
 from ..catalog.ids import id_column, stored_source_ids, table_source_ids
+from ..catalog.names import list_names
 from ..exceptions import InputError
-from .containers import fits_to_table, iter_extensions, iter_parquet, iter_votable, read_json
+from .arrow import from_arrow, to_arrow
+from .containers import CHUNK_CELLS, Request, stored_tables
+from .dialect import read_dialect
 from .paths import PathLike
 from .source import Source, named_errors
-
-FITS_CHUNK_BYTES = 2**26
 
 
 def read_table(path: PathLike) -> Table:
@@ -21,44 +25,71 @@ def read_table(path: PathLike) -> Table:
     Parameters
     ----------
     path : path-like
-        CSV with any common separator, ECSV, FITS, VOTable, parquet or the archive's JSON. It may
-        be gzipped, or be the only table in a zip.
+        CSV with any common separator, aligned text, IPAC, ECSV, FITS, VOTable, parquet or the
+        archive's JSON. It may be gzipped, or be the only table in a zip.
 
     Returns
     -------
     `~astropy.table.Table`
-        Names keep their case, and gaps are masked. Ids that are not whole numbers, or that have
-        leading zeros, stay text.
+        Names keep their case, and gaps are masked. Codes such as ``00123`` stay text.
     """
-    source = Source.from_path(path)
-    with named_errors(source.name):
-        (table,) = source_tables(source, None)
-    return table
+    (table,) = _chunks(path, Request())
+    return table if isinstance(table, Table) else from_arrow(table, copy=True)
 
 
-def iter_table(path: PathLike, chunk_size: int = 100_000) -> Iterator[Table]:
-    """Read a table as `read_table` does, at most ``chunk_size`` rows at a time.
+def iter_table(
+    path: PathLike, chunk_size: int = 100_000, columns: Sequence[str] | None = None
+) -> Iterator[Table]:
+    """Read a table of any size in chunks, whose columns keep their types.
 
-    A column has the same type in every chunk, though its strings may differ in width and it is
-    a `~astropy.table.MaskedColumn` only where it has gaps. A table without rows gives one empty
-    chunk. Memory is constant for parquet, CSV, ECSV and uncompressed FITS. Numeric columns from
-    parquet are read-only.
+    Parameters
+    ----------
+    path : path-like
+        As for `read_table`. Memory is constant for parquet, CSV, ECSV and uncompressed FITS.
+    chunk_size : int, optional
+        The most rows in a chunk.
+    columns : sequence of str, optional
+        Read only these.
+
+    Yields
+    ------
+    `~astropy.table.Table`
+        Its numeric columns may be read-only. A table without rows gives one empty chunk.
     """
-    check_chunk_size(chunk_size)
-    source = Source.from_path(path)
-    with named_errors(source.name):
-        waiting: list[Table] = []
-        count, started = 0, False
-        for table in source_tables(source, chunk_size):
-            while count + len(table) >= chunk_size:
-                cut = chunk_size - count
-                yield _join([*waiting, table if cut == len(table) else table[:cut]])
-                table, waiting, count, started = table[cut:], [], 0, True
-            if len(table) or not (started or waiting):
-                waiting.append(table)
-                count += len(table)
-        if waiting:
-            yield _join(waiting)
+    return map(from_arrow, iter_arrow(path, chunk_size, columns=columns))
+
+
+def iter_arrow(
+    path: PathLike,
+    rows: int = 100_000,
+    *,
+    columns: Sequence[str] | None = None,
+    groups: Sequence[int] | None = None,
+    as_typed: bool = False,
+) -> Iterator[pa.Table]:
+    """`iter_table` for Arrow tables. ``groups`` picks row groups of a parquet file.
+
+    With ``as_typed``, all the columns of a CSV file stay text, so that 70.10 is not made 70.1.
+    """
+    check_chunk_size(rows)
+    chunks = _chunks(path, Request(rows, columns, groups, as_typed))
+    return regrouped((to_arrow(c) if isinstance(c, Table) else c for c in chunks), rows)
+
+
+def regrouped(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """Tables joined and cut into ones of ``rows`` rows, or fewer if they are very wide."""
+    held: list[pa.Table] = []
+    count, started = 0, False
+    for table in tables:
+        size = min(rows, CHUNK_CELLS // max(table.num_columns, 1))
+        while count + len(table) >= size:
+            yield pa.concat_tables([*held, table.slice(0, size - count)])
+            table, held, count, started = table.slice(size - count), [], 0, True
+        if len(table) or not (started or held):
+            held.append(table)
+            count += len(table)
+    if held:
+        yield pa.concat_tables(held)
 
 
 def check_chunk_size(chunk_size: int) -> None:
@@ -67,61 +98,69 @@ def check_chunk_size(chunk_size: int) -> None:
         raise InputError(f"chunk_size must be at least 1, not {chunk_size}")
 
 
-def _join(tables: list[Table]) -> Table:
-    if len(tables) == 1:
-        return tables[0]
-    joined = vstack(tables, metadata_conflicts="silent")
-    joined.meta = tables[0].meta  # vstack would repeat the lists in it
-    return joined
+def _chunks(path: PathLike, ask: Request) -> Iterator[pa.Table | Table]:
+    """The rows of a file's first table."""
+    source = Source.of(path)
+    with named_errors(source.name):
+        for table in stored_tables(_unzipped(source)):
+            if missing := [name for name in ask.columns or () if name not in table.units]:
+                raise InputError(f"it has no column {list_names(missing)}")
+            yield from table.read(ask)
+            return
+        raise InputError(f"this {source.kind.upper()} file holds no table")
 
 
-def source_tables(source: Source, rows: int | None) -> Iterator[Table]:
-    """A file's table: whole if ``rows`` is None, else in pieces of a size that suits the format."""
-    from .text_tables import iter_text_table, read_text_table
+def _unzipped(source: Source) -> Source:
+    if source.kind != "zip":
+        return source
+    members = list(islice(source.members(), 2))
+    if len(members) != 1:
+        raise InputError("a zip that is read as a table must hold exactly one table")
+    return members[0]
 
-    if source.kind == "zip":
-        members = list(islice(source.members(), 2))
-        if len(members) != 1 or members[0].kind == "zip":
-            raise InputError("a zip that is read as a table must hold exactly one table")
-        source = members[0]
-    if source.kind == "text":
-        yield from iter_text_table(source) if rows else [read_text_table(source)[0]]
-    elif source.kind == "fits":
-        yield from map(fits_to_table, iter_extensions(source, FITS_CHUNK_BYTES if rows else None))
-    elif source.kind == "parquet":
-        yield from iter_parquet(source, rows)
-    else:
-        yield next(iter_votable(source)) if source.kind == "votable" else read_json(source)
+
+def row_groups(path: PathLike) -> list[int]:
+    """The number of rows in each row group of a parquet file. Other files have none."""
+    source = Source.of(path)
+    with named_errors(source.name):
+        if source.kind != "parquet":
+            return []
+        layout = pq.read_metadata(source.seekable())
+    return [layout.row_group(index).num_rows for index in range(layout.num_row_groups)]
 
 
 def is_id_list(path: PathLike) -> bool:
     """Whether a file is text without a header, or of one column, as lists of ids are."""
-    from .dialect import read_dialect
-
-    source = Source.from_path(path)
-    if source.kind != "text":
-        return False
-    with named_errors(source.name), source.open() as stream:
-        dialect = read_dialect(stream)
+    source = Source.of(path)
+    with named_errors(source.name):
+        if (source := _unzipped(source)).kind != "text":
+            return False
+        with source.open() as stream:
+            dialect = read_dialect(stream)
     return not dialect.has_header or (len(dialect.names) == 1 and not id_column(dialect.names))
 
 
 def read_ids(path: PathLike) -> np.ma.MaskedArray:
-    """Source ids from a list of ids or designations, or from any table with an id column."""
-    from .text_tables import read_text_table
+    """Read Gaia source ids.
 
-    source = Source.from_path(path)
-    with named_errors(source.name):
-        if source.kind != "text":
-            return table_source_ids(next(source_tables(source, None)))
-        table, dialect = read_text_table(source)
-        if not dialect.has_header:  # a comma after each id makes an empty column
-            table = table[[n for n in table.colnames if np.ma.count(table[n])] or table.colnames]
-        names = table.colnames
-        if not dialect.has_header and len(table) == 1:
-            return stored_source_ids(list(table[0]))
-        if len(names) > 1 or id_column(names):
+    Parameters
+    ----------
+    path : path-like
+        A list of ids or designations, or any table with an id column.
+
+    Returns
+    -------
+    `numpy.ma.MaskedArray` of int64
+    """
+    table, bare = read_table(path), is_id_list(path)
+    with named_errors(str(path)):
+        if not bare:
             return table_source_ids(table)
-        if dialect.has_header and (not len(table) or names[0][-1].isdigit()):
-            raise InputError(f"{names[0][:60]!r} is not a Gaia source id or designation")
-        return stored_source_ids(table[names[0]])
+        # A comma after each id makes an empty column.
+        table = table[[n for n in table.colnames if np.ma.count(table[n])] or table.colnames]
+        name, *others = table.colnames
+        if not re.fullmatch(r"col\d+", name) and (not len(table) or name[-1].isdigit()):
+            raise InputError(f"{name[:60]!r} is not a Gaia source id or designation")
+        if others and len(table) > 1:
+            return table_source_ids(table)
+        return stored_source_ids(list(table[0]) if others else table[name])
