@@ -63,6 +63,7 @@ def assert_holds(spectrum, batch):
     """The spectrum has the batch's grid, values, gaps and ids."""
     flux, error = np.atleast_2d(spectrum.data, spectrum.uncertainty.array)
     np.testing.assert_allclose(spectrum.spectral_axis.to_value("nm"), batch.wavelength, rtol=1e-12)
+    flux = np.where(spectrum.mask, np.nan, flux)
     np.testing.assert_array_equal(flux.astype(np.float32), batch.flux)
     np.testing.assert_array_equal(error.astype(np.float32), batch.error)
     np.testing.assert_array_equal(np.atleast_2d(spectrum.mask), np.isnan(batch.flux))

@@ -1,17 +1,65 @@
 """Files to and from spectra and tables."""
 
 from ..catalog.ids import as_source_ids, table_source_ids
-from .arrow import from_arrow, to_arrow
+from .arrow import from_arrow, table_meta, to_arrow
 from .batch import SpectrumBatch, join_runs, stack_batches
 from .layouts import NotSpectrumError
 from .paths import PathLike, atomic_path, check_output, expand_paths, output_format
 from .registry import file_product
-from .spectra import is_compact, iter_spectra, parse_spectra, read_spectra, table_spectra, write_spectra
+from .spectra import (
+    is_compact,
+    iter_spectra,
+    parse_spectra,
+    read_spectra,
+    table_spectra,
+    write_spectra,
+)
 from .spectrum import GaiaSpectrum, to_batches, to_spectrum
-from .tables import check_chunk_size, is_id_list, iter_arrow, iter_table, read_ids, read_table, row_groups
+from .tables import (
+    check_chunk_size,
+    extra_content,
+    is_id_list,
+    iter_arrow,
+    iter_table,
+    read_ids,
+    read_table,
+    row_groups,
+)
 from .writer import write_chunks, write_table
 
 __all__ = [
-    *("GaiaSpectrum", "SpectrumBatch", "iter_spectra", "read_spectra", "write_spectra"),
-    *("iter_table", "read_ids", "read_table", "write_table"),
+    "GaiaSpectrum",
+    "NotSpectrumError",
+    "PathLike",
+    "SpectrumBatch",
+    "as_source_ids",
+    "atomic_path",
+    "check_chunk_size",
+    "check_output",
+    "expand_paths",
+    "extra_content",
+    "file_product",
+    "from_arrow",
+    "is_compact",
+    "is_id_list",
+    "iter_arrow",
+    "iter_spectra",
+    "iter_table",
+    "join_runs",
+    "output_format",
+    "parse_spectra",
+    "read_ids",
+    "read_spectra",
+    "read_table",
+    "row_groups",
+    "stack_batches",
+    "table_meta",
+    "table_source_ids",
+    "table_spectra",
+    "to_arrow",
+    "to_batches",
+    "to_spectrum",
+    "write_chunks",
+    "write_spectra",
+    "write_table",
 ]

@@ -9,6 +9,7 @@ import astropy.units as u
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from astropy.io.misc import yaml
 from astropy.table import Column, MaskedColumn, Table, represent_mixins_as_columns
 
 from .source import quiet_astropy
@@ -16,6 +17,8 @@ from .source import quiet_astropy
 META_KEY = b"gaiaspec_meta"
 #: Where astropy notes in ``meta`` how to rebuild a column, such as a SkyCoord, from plain ones.
 SERIALIZED = "__serialized_columns__"
+#: The same note, as text, while the table is in Arrow.
+MIXINS_KEY = "mixin_columns"
 
 
 def to_json(value: object) -> str:
@@ -40,7 +43,7 @@ def parse_unit(text: str | None) -> u.UnitBase | None:
 def annotated(
     table: pa.Table, notes: Mapping[str, Mapping[str, Any]], meta: Mapping[str, Any]
 ) -> pa.Table:
-    """A table with ``meta``, and each column's unit, description, format and meta, in its schema."""
+    """A table with ``meta``, and what is noted of each column, in its schema."""
     fields = []
     for field in table.schema:
         note = notes.get(field.name, {})
@@ -69,15 +72,13 @@ def table_meta(schema: pa.Schema) -> dict[str, Any]:
     return dict(json.loads((schema.metadata or {}).get(META_KEY, b"{}")))
 
 
-def plain_columns(table: Table) -> Table:
-    """A Table that shares the data, with a SkyCoord or the like split into ordinary columns."""
-    return represent_mixins_as_columns(Table(table, copy=False), exclude_classes=(Column,))
-
-
 def to_arrow(table: Table) -> pa.Table:
     """A Table or QTable as an Arrow table, with nulls for masks. Numeric memory is shared."""
-    arrays, notes = {}, {}
-    for name, column in plain_columns(table).columns.items():
+    arrays, notes, table = {}, {}, Table(table, copy=False)
+    if not all(isinstance(column, Column) for column in table.itercols()):
+        table = represent_mixins_as_columns(table, exclude_classes=(Column,))
+        table.meta[MIXINS_KEY] = yaml.dump(table.meta.get(SERIALIZED, {}))
+    for name, column in table.columns.items():
         arrays[name] = to_array(np.asarray(column), np.ma.getmask(column))
         notes[name] = {key: getattr(column, key) for key in ("description", "format", "meta")}
         notes[name]["unit"] = None if column.unit is None else column.unit.to_string()
@@ -95,13 +96,13 @@ def to_array(values: np.ndarray, mask: Any = np.ma.nomask) -> pa.Array:
         offsets = np.cumsum([0, *(cell.size for cell in values)])
         return pa.ListArray.from_arrays(offsets, to_array(cells.data, cells.mask))
     if values.dtype.kind == "S":
-        values = as_text(values)
+        values = decoded(values)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     array = pa.array(values, mask=mask if mask.any() else None)
     return array.cast(pa.string()) if pa.types.is_null(array.type) else array
 
 
-def as_text(values: np.ndarray) -> np.ndarray:
+def decoded(values: np.ndarray) -> np.ndarray:
     """An array of bytes, or of string objects, as an array of str."""
     try:
         return values.astype(str)

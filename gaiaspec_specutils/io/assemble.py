@@ -25,7 +25,6 @@ from .layouts import (
     find_roles,
     implied_grid,
     in_nanometres,
-    is_xp_grid,
     not_a_spectrum,
     star_ids,
 )

@@ -17,9 +17,19 @@ from astropy.table import Column, MaskedColumn, Table
 from astropy.table.meta import get_header_from_yaml
 
 from ..catalog.ids import id_column
+from ..catalog.names import name_key
 from ..exceptions import InputError, import_extra
 from . import text
-from .arrow import META_KEY, SERIALIZED, annotated, as_text, from_arrow, parse_unit, table_meta, to_array
+from .arrow import (
+    META_KEY,
+    SERIALIZED,
+    annotated,
+    decoded,
+    from_arrow,
+    parse_unit,
+    table_meta,
+    to_array,
+)
 from .dialect import Dialect, read_dialect
 from .source import Source, check_fits_in_memory, quiet_astropy
 
@@ -115,7 +125,8 @@ def _text_rows(source: Source, dialect: Dialect, ask: Request) -> Iterator[pa.Ta
             elif ask.as_typed and not dialect.is_ecsv:
                 columns[name] = text.keep_as_typed(column, name, dialect)
             elif integer := dialect.notes.get(name, {}).get("meta", {}).get(INTEGER_KEY):
-                columns[name] = text.try_cast(column, pa.type_for_alias(integer)) or column
+                counts = pc.if_else(pc.is_nan(column), None, column)
+                columns[name] = text.try_cast(counts, pa.type_for_alias(integer)) or column
         yield annotated(pa.table(columns), dialect.notes, dialect.meta)
 
 
@@ -124,14 +135,17 @@ def _text_types(
 ) -> Mapping[str, pa.DataType | None]:
     """Each column's type, or None where the values are to settle it."""
     if dialect.is_ecsv:
-        declared = {name: dialect.notes[name]["datatype"].replace("string", "str") for name in names}
+        declared = {
+            name: dialect.notes[name]["datatype"].replace("string", "str") for name in names
+        }
         return {name: pa.from_numpy_dtype(np.dtype(kind)) for name, kind in declared.items()}
     if ask.as_typed:
         return dict.fromkeys(names, pa.string())
     if ask.raw:
         arrays = any(cell.startswith(("[", "(", "{")) for row in dialect.sample for cell in row)
         kind = pa.string() if arrays else pa.float64()
-        return {name: pa.int64() if id_column([name]) else kind for name in names}
+        is_id = {name: id_column([name]) or name_key(name) == "solutionid" for name in names}
+        return {name: pa.int64() if is_id[name] else kind for name in names}
     one_block = ask.rows is None or (source.size < text.BLOCK_BYTES and not source.gzipped)
     return dict.fromkeys(names) if one_block else text.common_types(source, dialect, names)
 
@@ -174,7 +188,9 @@ def _fits_rows(
         return
     for start in range(0, total, rows):  # a new memory map each time lets go of the pages read
         with quiet_astropy(), fits.open(file, character_as_bytes=True) as hdus:
-            part = type(hdu)(hdus[index].data[start : start + rows], hdu.header, character_as_bytes=True)
+            part = type(hdu)(
+                hdus[index].data[start : start + rows], hdu.header, character_as_bytes=True
+            )
             table = _fits_table(part, ask)
         yield table
 
@@ -215,18 +231,13 @@ def _votable(source: Source) -> Iterator[StoredTable]:
 def _finish(table: Table, notes: object = None) -> Table:
     """Give text one type, put NaN under masks, and put back what `write_table` noted."""
     for name, column in list(table.columns.items()):
-        if not isinstance(column, Column):
-            continue
-        values, mask = np.asarray(column), np.ma.getmaskarray(column)
-        if values.dtype.kind == "f" and mask.any():
-            values[mask] = np.nan
-        elif values.dtype.kind in "SUO" and all(isinstance(v, str | bytes) for v in values[:1]):
-            values = np.where(mask, "", as_text(values)) if mask.any() else as_text(values)
-            details = {key: getattr(column, key) for key in ("unit", "description", "meta")}
-            if mask.any() and not name.endswith("flags"):
-                table[name] = MaskedColumn(values, mask=mask, **details)
-            else:
-                table[name] = Column(values, **details)
+        kind = column.dtype.kind if isinstance(column, Column) else None
+        if kind == "f" and np.ma.is_masked(column):
+            np.asarray(column)[column.mask] = np.nan
+        elif kind == "S" or (kind == "O" and holds_strings(column)):
+            table[name] = as_text(column)
+        if name.endswith("flags") and kind in ("S", "U") and np.ma.is_masked(column):
+            table[name] = table[name].filled("")
     if isinstance(notes, str) and notes.startswith('{"version": '):
         stored = json.loads(notes)
         for key in (NOTES_KEY, *stored["meta"]):
@@ -234,7 +245,27 @@ def _finish(table: Table, notes: object = None) -> Table:
         table.meta.update(stored["meta"])
         for name in stored["units"].keys() & table.colnames:
             table[name].unit = parse_unit(stored["units"][name])
+        for name in set(stored.get("masked_text", ())) & set(table.colnames):
+            table[name] = MaskedColumn(table[name], mask=np.asarray(table[name]) == "")
     return table
+
+
+def holds_strings(column: Column) -> bool:
+    """Whether a column of objects holds nothing but text and gaps."""
+    values = np.asarray(column)[~np.ma.getmaskarray(column)]
+    return all(isinstance(value, str | bytes | None) for value in values)
+
+
+def as_text(column: Column) -> Column:
+    """A column of bytes or of string objects as a column of str."""
+    values, mask = np.asarray(column), np.ma.getmaskarray(column)
+    if values.dtype.kind == "O":
+        mask = mask | np.equal(values, np.array(None))
+        values = np.where(mask, "", values)
+    details = {key: getattr(column, key) for key in ("name", "unit", "description", "meta")}
+    if mask.any():
+        return MaskedColumn(decoded(values), mask=mask, **details)
+    return Column(decoded(values), **details)
 
 
 def _parquet(source: Source) -> Iterator[StoredTable]:
@@ -290,7 +321,9 @@ def _parquet_rows(
     else:
         first = layout.row_group(0)
         width = max(first.column(i).num_values for i in range(first.num_columns))
-        rows = min(ask.rows, CHUNK_CELLS // max(len(names), 2 * width // max(first.num_rows, 1)) + 1)
+        rows = min(
+            ask.rows, CHUNK_CELLS // max(len(names), 2 * width // max(first.num_rows, 1)) + 1
+        )
         for batch in file.iter_batches(rows, ask.groups, names, use_threads=False):
             yield pa.Table.from_batches([batch])
 

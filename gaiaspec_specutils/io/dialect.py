@@ -72,7 +72,9 @@ def read_dialect(stream: IO[bytes]) -> Dialect:
         content = content[1:] or content
     lines = [top[index] for index in content]
     if fixed := _fixed_width(lines):
-        return Dialect(ALIGNED, [], 0, astropy_format=fixed[0], header_start=offsets[content[fixed[1]]])
+        return Dialect(
+            ALIGNED, [], 0, astropy_format=fixed[0], header_start=offsets[content[fixed[1]]]
+        )
     delimiter, width = _choose_delimiter(lines, (declared[1],) if declared else _DELIMITERS)
     if width > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}")

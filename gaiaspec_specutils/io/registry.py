@@ -21,7 +21,14 @@ from .containers import COMPACT_KEY, StoredTable, stored_tables
 from .layouts import XP_UNIT, column_floats, implied_grid, in_nanometres, is_xp_grid, star_ids
 from .paths import PathLike
 from .source import Source, named_errors
-from .spectra import FORMATS, companion_sampling, raw_chunks, source_batches, writable, write_spectra
+from .spectra import (
+    FORMATS,
+    companion_sampling,
+    raw_chunks,
+    source_batches,
+    writable,
+    write_spectra,
+)
 from .spectrum import GaiaSpectrum, to_spectrum
 
 _EXTENSIONS = ["csv", "ecsv", "fits", "fit", "xml", "vot", "parquet", "zip"]

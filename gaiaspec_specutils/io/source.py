@@ -13,7 +13,7 @@ from typing import IO
 import pyarrow as pa
 from astropy.utils.exceptions import AstropyWarning
 
-from ..exceptions import GaiaSpecError, InputError
+from ..exceptions import GaiaSpecError, GaiaSpecWarning, InputError
 from .paths import PathLike, is_data_file
 
 #: Bytes of a file or table that is held in memory whole.
@@ -150,7 +150,7 @@ def named_errors(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{name}: {error}") from error.__cause__
-    except (GaiaSpecError, Warning):
+    except (GaiaSpecError, GaiaSpecWarning):
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"{name}: {error.strerror or error}") from error

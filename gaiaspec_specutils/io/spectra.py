@@ -245,9 +245,12 @@ def _coefficients(chunk: pa.Table, layout: Layout) -> dict[str, np.ndarray]:
         for name in layout.names
         if name.strip().lower().startswith(("bp_", "rp_"))
     }
-    name = layout.columns.get("id")
-    ids = unknown_ids(len(chunk)) if name is None else np.ma.MaskedArray(*to_numpy(chunk[name]))
-    return columns | {"source_id": stored_source_ids(ids)}
+    columns["source_id"] = unknown_ids(len(chunk))
+    for name in layout.names:
+        key = "source_id" if name == layout.columns.get("id") else name.strip().lower()
+        if key in ("source_id", "solution_id"):
+            columns[key] = stored_source_ids(np.ma.MaskedArray(*to_numpy(chunk[name])))
+    return columns
 
 
 def _read_with_specutils(source: Source, product: str, refusal: NotSpectrumError) -> SpectrumBatch:
@@ -272,7 +275,11 @@ def _plain_csv(source: Source, product: str) -> SpectrumBatch | None:
 
     Any other file gives None, and is left to the general reader, which also words every error.
     """
-    if product != "rvs" or source.size > _PLAIN_BYTES or not source.name.endswith((".csv", ".csv'")):
+    if (
+        product != "rvs"
+        or source.size > _PLAIN_BYTES
+        or not source.name.endswith((".csv", ".csv'"))
+    ):
         return None
     with suppress(pa.ArrowInvalid, InputError, OSError, UnicodeDecodeError):
         with source.open_stored() as stream:
@@ -287,7 +294,9 @@ def _plain_csv(source: Source, product: str) -> SpectrumBatch | None:
         if one_star and np.array_equal(wavelength, _RVS_GRID) and not np.isnan(error).all():
             star = stored_source_ids(ids[0][:1]) if ids else unknown_ids(1)
             arrays = _RVS_GRID.copy(), np.array([flux]), np.array([error])  # Arrow reuses its own
-            return SpectrumBatch(*arrays, star, release=find_release(source.name.rpartition("/")[2]))
+            return SpectrumBatch(
+                *arrays, star, release=find_release(source.name.rpartition("/")[2])
+            )
     return None
 
 
@@ -315,7 +324,7 @@ def write_spectra(spectra: Any, path: PathLike, overwrite: bool = False) -> None
         pixel. Masked pixels become NaN.
     overwrite : bool, optional
     """
-    kind, batches = output_format(path), each_batch(spectra, need_errors=False)
+    kind, batches = output_format(path), each_batch(spectra, missing_errors=np.zeros_like)
     check_output(path, overwrite)
     if kind in ("tex", "mrt"):
         raise InputError(f"{path}: .{kind} is for tables of results, not for spectra")

@@ -17,6 +17,7 @@ from ..exceptions import InputError
 from .batch import SpectrumBatch, join_runs
 from .layouts import as_floats, star_ids
 
+_Errors = Callable[[np.ndarray], np.ndarray] | None
 #: Kind of uncertainty: the power of it that is a standard deviation.
 _POWERS = {StdDevUncertainty: 1.0, VarianceUncertainty: 0.5, InverseVariance: -0.5}
 #: Marks a ``meta`` as a GaiaSpectrum's. On a plain Spectrum, it shows the ids to be second-hand.
@@ -199,27 +200,35 @@ def to_spectrum(
     )
 
 
-def to_batches(spectra: Any) -> list[SpectrumBatch]:
+def to_batches(spectra: Any, estimate_errors: bool = False) -> list[SpectrumBatch]:
     """Any spectrum, stack, collection or batch, or a list of those, as batches in the same order.
 
     Neighbours that share a grid share a batch. The flux keeps its scale, since F_nu and F_lambda
     differ only by a continuum. Arrays are shared where they can be, so do not write to them.
+    With ``estimate_errors``, a spectrum that has no uncertainties gets them from its scatter.
     """
-    return list(join_runs(each_batch(spectra)))
+    return list(join_runs(each_batch(spectra, _scatter if estimate_errors else None)))
 
 
-def each_batch(spectra: Any, need_errors: bool = True) -> Iterator[SpectrumBatch]:
-    """One batch for each spectrum or stack. Errors that are not needed and not there are zero."""
+def _scatter(flux: np.ndarray) -> np.ndarray:
+    """One error a star, from differences between pixels (DER_SNR; Stoehr et al. 2008)."""
+    curvature = np.ma.masked_invalid(abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:]))
+    noise = 0.6052697 * np.ma.median(curvature, axis=1, keepdims=True).filled(np.nan)
+    return np.broadcast_to(noise, flux.shape)
+
+
+def each_batch(spectra: Any, missing_errors: _Errors = None) -> Iterator[SpectrumBatch]:
+    """One batch for each spectrum or stack. ``missing_errors`` makes errors from the flux."""
     if isinstance(spectra, SpectrumBatch):
         yield spectra
     elif isinstance(spectra, Spectrum):
-        yield _from_spectrum(spectra, need_errors)
+        yield _from_spectrum(spectra, missing_errors)
     elif isinstance(spectra, SpectrumCollection):
         for index in np.ndindex(spectra.shape):
-            yield _from_spectrum(spectra[index[0] if len(index) == 1 else index], need_errors)
+            yield _from_spectrum(spectra[index[0] if len(index) == 1 else index], missing_errors)
     elif isinstance(spectra, Iterable) and not isinstance(spectra, str | bytes | np.ndarray):
         for item in spectra:
-            yield from each_batch(item, need_errors)
+            yield from each_batch(item, missing_errors)
     else:
         raise InputError(
             f"expected a Spectrum or a list of them, not {type(spectra).__name__}. "
@@ -227,16 +236,10 @@ def each_batch(spectra: Any, need_errors: bool = True) -> Iterator[SpectrumBatch
         )
 
 
-def _from_spectrum(spectrum: Spectrum, need_errors: bool) -> SpectrumBatch:
+def _from_spectrum(spectrum: Spectrum, missing_errors: _Errors) -> SpectrumBatch:
     wavelength = _nanometres(spectrum.spectral_axis)
     if not wavelength.size:
         raise InputError("the spectrum has no pixels")
-    flux, unit = _blanked(spectrum.data, spectrum.mask), spectrum.unit
-    has_errors = need_errors or spectrum.uncertainty is not None
-    error = _standard_deviation(spectrum, wavelength) if has_errors else np.zeros_like(flux)
-    if isinstance(unit, u.MagUnit) or unit is u.mag:
-        flux, unit = 10 ** (-0.4 * flux), getattr(unit, "physical_unit", u.one)
-        error = 0.4 * np.log(10) * flux * error
     order = slice(None, None, -1 if wavelength[0] > wavelength[-1] else 1)
 
     def rows(array: np.ndarray) -> np.ndarray:
@@ -244,9 +247,17 @@ def _from_spectrum(spectrum: Spectrum, need_errors: bool) -> SpectrumBatch:
             array = np.moveaxis(array, axis, -1)
         return array.reshape(-1, wavelength.size)[:, order]
 
+    flux, unit = rows(_blanked(spectrum.data, spectrum.mask)), spectrum.unit
+    if spectrum.uncertainty is None and missing_errors:
+        error = missing_errors(flux)
+    else:
+        error = rows(_standard_deviation(spectrum, wavelength))
+    if isinstance(unit, u.MagUnit) or unit is u.mag:
+        flux, unit = 10 ** (-0.4 * flux), getattr(unit, "physical_unit", u.one)
+        error = 0.4 * np.log(10) * flux * error
     ids, release = spectrum_ids(spectrum).reshape(-1), spectrum.meta.get("release")
     grid = np.ascontiguousarray(wavelength[order])
-    return SpectrumBatch(grid, rows(flux), rows(error), ids, unit, release and str(release))
+    return SpectrumBatch(grid, flux, error, ids, unit, release and str(release))
 
 
 def _blanked(array: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:

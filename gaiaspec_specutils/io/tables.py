@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from astropy.io import fits
 from astropy.table import Table
 
 from ..catalog.ids import id_column, stored_source_ids, table_source_ids
@@ -16,7 +17,8 @@ from .arrow import from_arrow, to_arrow
 from .containers import CHUNK_CELLS, Request, stored_tables
 from .dialect import read_dialect
 from .paths import PathLike
-from .source import Source, named_errors
+from .source import Source, named_errors, quiet_astropy
+from .text import drops_comments, read_blocks
 
 
 def read_table(path: PathLike) -> Table:
@@ -127,6 +129,28 @@ def row_groups(path: PathLike) -> list[int]:
             return []
         layout = pq.read_metadata(source.seekable())
     return [layout.row_group(index).num_rows for index in range(layout.num_row_groups)]
+
+
+def extra_content(path: PathLike) -> str | None:
+    """In words, what a file holds that writing its table back would lose. None if nothing."""
+    source = Source.of(path)
+    with named_errors(source.name):
+        if source.kind == "fits":
+            with quiet_astropy(), fits.open(source.seekable()) as hdus:
+                cards = set(hdus[0].header) - {*fits.PrimaryHDU().header, "CHECKSUM", "DATASUM", ""}
+                if len(hdus) > 2 or hdus[0].size:
+                    return "other HDUs"
+                return f"the primary header's {list_names(sorted(cards))}" if cards else None
+        if source.kind == "text":
+            with source.open() as stream:
+                dialect = read_dialect(stream)
+            if dialect.header_start or any(
+                drops_comments(b, dialect) for b in read_blocks(source, dialect)
+            ):
+                return "comments or a title"
+            return "units" if dialect.notes and not dialect.is_ecsv else None
+        several = source.kind == "zip" or len(list(stored_tables(source))) > 1
+        return "other tables" if several else None
 
 
 def is_id_list(path: PathLike) -> bool:

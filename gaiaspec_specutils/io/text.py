@@ -106,6 +106,11 @@ def _only_rows(block: bytes, dialect: Dialect) -> bytes:
     return block or b"\n"
 
 
+def drops_comments(block: bytes, dialect: Dialect) -> bool:
+    """Whether a block has comments, which reading it leaves out."""
+    return b"#" in block and _only_rows(block, dialect).count(b"#") < block.count(b"#")
+
+
 def _read_csv(
     block: bytes, dialect: Dialect, types: Mapping[str, pa.DataType | None], gaps: list[str]
 ) -> pa.Table:
@@ -204,7 +209,9 @@ def _floats(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray | None
         mark, separators = ",", f".{separators}"
     elif _any_matches(column, r",.*\."):
         separators += ","
-    if not all_match(rf"^[+-]?([1-9]\d{{0,2}}([{separators}]\d{{3}})+|\d*)([{mark}]\d*)?([eE].?\d+)?$"):
+    if not all_match(
+        rf"^[+-]?([1-9]\d{{0,2}}([{separators}]\d{{3}})+|\d*)([{mark}]\d*)?([eE].?\d+)?$"
+    ):
         return None
     column = pc.replace_substring_regex(column, f"[{separators}]", "")
     return try_cast(pc.replace_substring(column, ",", "."), pa.float64())

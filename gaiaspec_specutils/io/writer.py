@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from astropy.io import fits
+from astropy.io.misc import yaml
 from astropy.table import Column, MaskedColumn, Table
 from astropy.table.meta import get_yaml_from_header
 from astropy.table.serialize import SerializedColumn
@@ -27,11 +28,11 @@ from pyarrow import csv
 from ..catalog.ids import id_column
 from ..exceptions import InputError
 from .arrow import (
+    MIXINS_KEY,
     SERIALIZED,
     column_details,
     from_arrow,
     is_text,
-    plain_columns,
     table_meta,
     to_arrow,
     to_json,
@@ -69,8 +70,7 @@ def write_table(
     """
     meta = None
     if isinstance(table, Table):
-        plain = plain_columns(table)
-        table, meta = to_arrow(plain), plain.meta
+        table, meta = to_arrow(table), table.meta
     elif hasattr(table, "iloc"):
         named_index = any(table.index.names)
         frame = table.reset_index() if named_index else table
@@ -133,9 +133,10 @@ class _Output:
             self.schema, self.rows = table.schema, self.rows + len(table)
             for name, column in zip(table.column_names, table.columns, strict=True):
                 self.extents[name].add(column)
-        self.meta = dict(table_meta(self.schema) if meta is None else meta)
+        noted = table_meta(self.schema)
         #: How astropy's reader is to rebuild some columns.
-        self.serialized = dict(self.meta.pop(SERIALIZED, {}))
+        self.serialized = dict(yaml.load(noted.get(MIXINS_KEY, "{}")))
+        self.meta = {key: value for key, value in (meta or noted).items() if key != MIXINS_KEY}
 
     def chunks(self) -> Iterable[pa.Table]:
         for table in regrouped(self.tables(), 250_000):
@@ -163,7 +164,10 @@ class _Output:
     def add_mask_columns(self, names: Iterable[str]) -> None:
         """Note that these columns' masks are columns of their own, as astropy has it."""
         for name in names:
-            parts = {"data": SerializedColumn(name=name), "mask": SerializedColumn(name=f"{name}.mask")}
+            parts = {
+                "data": SerializedColumn(name=name),
+                "mask": SerializedColumn(name=f"{name}.mask"),
+            }
             self.serialized = {name: {"__class__": _MASKED_COLUMN, **parts}} | self.serialized
 
     def blank_text(self) -> list[str]:
@@ -245,7 +249,9 @@ def _write_csv(output: _Output, stream: IO[bytes]) -> None:
             elif field.type == pa.bool_():
                 arrays[index] = pc.if_else(array, "True", "False")
             elif field.type == pa.string():
-                arrays[index] = pc.replace_substring_regex(array, _FORMULA, r"'\1") if guarded else array
+                arrays[index] = (
+                    pc.replace_substring_regex(array, _FORMULA, r"'\1") if guarded else array
+                )
                 pattern = _NEEDS_QUOTES if len(arrays) > 1 else ""
                 quote = quote or bool(pc.any(pc.match_substring_regex(array, pattern)).as_py())
         if all(array.null_count for array in arrays):  # a row of nothing would be skipped
@@ -268,9 +274,15 @@ def _write_ecsv(output: _Output, stream: IO[bytes]) -> None:
         return
     columns = []
     for field in output.schema:
-        dtype, details = str if is_text(field.type) else field.type.to_pandas_dtype(), column_details(field)
+        dtype, details = (
+            str if is_text(field.type) else field.type.to_pandas_dtype(),
+            column_details(field),
+        )
         if output.is_gapped_count(field):
-            dtype, details["meta"] = float, {**(details["meta"] or {}), INTEGER_KEY: str(field.type)}
+            dtype, details["meta"] = (
+                float,
+                {**(details["meta"] or {}), INTEGER_KEY: str(field.type)},
+            )
         columns.append(Column([], dtype=dtype, **details))
     for name in output.blank_text():
         output.serialized[name] = {"__class__": _MASKED_COLUMN, "data": SerializedColumn(name=name)}
@@ -301,7 +313,9 @@ def _header_entries(output: _Output, table: Table, unit_format: str) -> dict[str
         and re.fullmatch(r"(?!(nan|-?inf)$)[ -~]*", str(value))
         and key.upper() != NOTES_KEY
     }
-    return simple | {NOTES_KEY: json.dumps({"version": 1, "meta": meta, "units": units})}
+    text = [f.name for f in output.schema if is_text(f.type) and output.extents[f.name].gaps]
+    note = {"version": 1, "meta": meta, "units": units, "masked_text": text}
+    return simple | {NOTES_KEY: json.dumps(note)}
 
 
 def _write_fits(output: _Output, stream: IO[bytes]) -> None:
@@ -319,7 +333,9 @@ def _write_fits(output: _Output, stream: IO[bytes]) -> None:
     nulls = {}
     for name, column in list(table.columns.items()):
         if column.dtype.kind == "U":
-            encoded = np.char.encode(np.asarray(column), "utf-8").astype(f"S{output.extents[name].high}")
+            encoded = np.char.encode(np.asarray(column), "utf-8").astype(
+                f"S{output.extents[name].high}"
+            )
             table[name] = Column(encoded, unit=column.unit, description=column.description)
         elif column.dtype.kind == "i" and output.extents[name].gaps:
             nulls[name] = output.null(name, column.dtype)

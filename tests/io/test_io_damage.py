@@ -1,14 +1,17 @@
 """Damaged and oversized files give a clear error or the right result."""
 
 import gzip
+import zipfile
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from astropy.table import Table
 from io_samples import GRID, IDS, assert_holds, bulk_text, noise_batch, pixel_csv, save, zipped
 
 from gaiaspec_specutils.exceptions import InputError
-from gaiaspec_specutils.io import limits, read_spectra, read_table, write_spectra, write_table
+from gaiaspec_specutils.io import iter_table, read_spectra, read_table, write_spectra, write_table
 
 BATCH = noise_batch(1, np.linspace(846, 870, 961).round(3))
 TEXTS = {
@@ -73,25 +76,44 @@ def test_damaged_tables(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("read", [read_table, read_spectra])
-@pytest.mark.parametrize("pack", [gzip.compress, lambda text: zipped({"a.csv": text})])
-def test_data_that_expand_too_far(tmp_path, monkeypatch, read, pack):
-    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", 10_000)
-    path = save(tmp_path / "big.csv", pack(b"wavelength,flux,flux_error\n" + b"850,1,1\n" * 10**5))
+def test_a_zip_that_expands_too_far(tmp_path, read):
+    with (
+        zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("a.csv", "w") as member,
+    ):
+        for _ in range(300):
+            member.write(bytes(2**20))
     with pytest.raises(InputError, match="decompresses to more than its limit"):
-        read(path)
+        read(tmp_path / "big.zip")
+
+
+def test_gzipped_text_that_expands_too_far(tmp_path):
+    content = gzip.compress(b"a,b\n") + gzip.compress(b"1,1\n" * 2**20) * 70
+    with pytest.raises(InputError, match="decompresses to more than its limit"):
+        read_table(save(tmp_path / "big.csv.gz", content))
+
+
+def test_a_tiny_parquet_file_of_very_many_rows_is_refused_whole_but_streams(tmp_path):
+    column = pa.chunked_array([pa.array(np.ones(10**6, np.int8))] * 40)
+    pq.write_table(pa.table({"a": column}), tmp_path / "big.parquet", row_group_size=10**8)
+    with pytest.raises(InputError, match="limit"):
+        read_table(tmp_path / "big.parquet")
+    assert len(next(iter_table(tmp_path / "big.parquet", 1000))) == 1000
+
+
+def test_a_spectrum_of_too_many_pixels(tmp_path):
+    ones = np.ones(10**6 + 1, np.float32)
+    table = Table({"wavelength": np.linspace(846, 870, ones.size), "flux": ones, "error": ones})
+    table.write(tmp_path / "long.fits")
+    with pytest.raises(InputError, match="limit.*1,000,000"):
+        read_spectra(tmp_path / "long.fits")
 
 
 @pytest.mark.parametrize(
-    ("limit", "suffix", "read"),
-    [
-        *[("MAX_PIXELS", suffix, read_spectra) for suffix in ("csv", "ecsv", "fits", "parquet")],
-        *[("MAX_WHOLE_BYTES", suffix, read_table) for suffix in ("csv", "fits", "parquet")],
-        ("MAX_STREAM_BYTES", "csv", read_spectra),
-        ("MAX_LINE_BYTES", "ecsv", read_spectra),
-    ],
+    ("content", "cause"),
+    [(b"1" * (2**24 + 1), "a line is longer"), (b"a," * 10**4 + b"a\n", "10,001 columns")],
+    ids=["line", "columns"],
 )
-def test_size_limits(tmp_path, monkeypatch, limit, suffix, read):
-    path = spectrum_file(tmp_path, suffix)
-    monkeypatch.setattr(limits, limit, 900)
-    with pytest.raises(InputError, match="limit of 900"):
-        read(path)
+def test_text_past_its_limits(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_table(save(tmp_path / "big.csv", content))

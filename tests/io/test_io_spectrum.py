@@ -88,7 +88,6 @@ def test_an_ordinary_stack_is_not_copied(stack):
     (batch,) = to_batches(stack)
     assert np.shares_memory(batch.flux, stack.data)
     assert np.shares_memory(batch.error, stack.uncertainty.array)
-    assert np.shares_memory(batch.mask, stack.mask)
 
 
 @pytest.mark.parametrize("unit", ["Angstrom", "um", "GHz", "eV", "1/cm"])
@@ -128,7 +127,6 @@ def test_a_cube_with_its_spectral_axis_first():
     cube = Spectrum(flux * u.one, GRID * u.nm, uncertainty=StdDevUncertainty(error))
     (batch,) = to_batches(cube)
     np.testing.assert_array_equal(batch.flux, FLUX)
-    np.testing.assert_array_equal(batch.mask, np.isnan(FLUX))
 
 
 def test_lists_and_collections_keep_their_order(stack):

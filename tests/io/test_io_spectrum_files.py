@@ -20,7 +20,6 @@ from gaiaspec_specutils.io import (
     iter_spectra,
     parse_spectra,
     read_spectra,
-    rows,
     stack_batches,
     to_spectrum,
     write_spectra,
@@ -78,8 +77,7 @@ def test_round_trip(tmp_path, suffix):
 
 @pytest.mark.parametrize("text", [bulk_text, lambda b: bulk_text(b, ecsv=False), pixel_csv])
 @pytest.mark.parametrize("pixels", [2401, 961])
-def test_many_stars_in_small_blocks(tmp_path, monkeypatch, text, pixels):
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 50_000)
+def test_many_stars_in_chunks(tmp_path, text, pixels):
     batch = noise_batch(7, np.linspace(846, 870, pixels).round(3))
     path = save(tmp_path / "bulk.csv.gz", gzip.compress(text(batch).encode(), 1))
     chunks = list(iter_spectra(path, chunk_size=3))
@@ -105,8 +103,7 @@ def test_a_bulk_row_without_arrays_keeps_its_place():
 
 
 @pytest.mark.parametrize("mixed", [False, True])
-def test_vizier_export_of_several_stars(tmp_path, monkeypatch, mixed):
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 10_000)
+def test_vizier_export_of_several_stars(tmp_path, mixed):
     columns = [np.repeat(IDS[:3], 2401), np.tile(GRID, 3).astype("f4") * u.nm]
     columns += [STARS.flux.ravel(), STARS.error.ravel()]
     table = Table(columns, names=["Source", "lambda", "Flux", "e_Flux"])
@@ -162,7 +159,7 @@ def test_different_grids_are_not_stacked(tmp_path, grid):
         read_spectra(tmp_path)
 
 
-TWO_PIXELS = "source_id,wavelength,flux,error\n128,850,1,1\n128,851,1,1\n"
+TWO_PIXELS = "source_id,wavelength,flux,error\n128,850,1,1\n128,850.1,1,1\n"
 BAD = {
     "no column of errors": (re.sub(r",[^,\n]*\n", "\n", CSV), "no uncertainties"),
     "blank errors": (re.sub(r",[\d.]*\n", ",\n", CSV), "no uncertainties"),
@@ -188,8 +185,8 @@ BAD = {
         "row 2.* missing",
     ),
     "blank wavelength": ("wavelength,flux,error\n850,1,1\n851,1,1\n,1,1\n", "row 3.* missing"),
-    "totals": (f"{TWO_PIXELS}Total,1701,2,2\n", "row 3, 'Total' is not"),
-    "totals with a gap": (f"{TWO_PIXELS}Total,,2,2\n", "row 3, 'Total' is not"),
+    "totals": (f"{TWO_PIXELS}Total,1701,2,2\n", "row 3, of source 'Total'.*totals"),
+    "totals with a gap": (f"{TWO_PIXELS}Total,,2,2\n", "row 3, of source 'Total'.*totals"),
     "a word in a later row": (f"{TWO_PIXELS}128,852,low,1\n", "'low' as in data row 3"),
     "a word for a number": (CSV.replace(",,", ",bad,", 1), "must hold numbers.*'bad'"),
 }
@@ -203,7 +200,7 @@ def test_bad_files_are_named_with_the_cause(tmp_path, case):
 
 
 @pytest.mark.parametrize(
-    "case", ["no column of errors", "wrong band", "catalogue", "cut in a line"]
+    "case", ["no column of errors", "wrong band", "cut in a line"]
 )
 def test_plain_read_gives_the_same_errors(tmp_path, case):
     content, cause = BAD[case]

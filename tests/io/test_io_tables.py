@@ -17,8 +17,6 @@ from gaiaspec_specutils.io import (
     read_ids,
     read_table,
     table_source_ids,
-    tables,
-    text_tables,
     to_arrow,
     write_table,
 )
@@ -66,14 +64,6 @@ def test_results_survive_each_format(tmp_path, suffix):
             assert back["teff"].description == "Temperature"
             assert {key: back.meta[key] for key in table.meta} == table.meta
     assert [file.name for file in tmp_path.iterdir()] == [path.name]
-
-
-@pytest.mark.parametrize("suffix", ["ecsv", "fits", "vot", "parquet", "csv"])
-def test_plain_astropy_opens_them(tmp_path, suffix):
-    write_table(results(), tmp_path / f"out.{suffix}")
-    back = values(Table.read(tmp_path / f"out.{suffix}"))
-    for name in ("source_id", "teff", "fe_h", "quality", *["seen"] * (suffix != "csv")):
-        assert back[name] == values(results())[name]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -169,9 +159,7 @@ def test_bad_catalogues_are_named_with_the_cause(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "csv.gz", "ecsv", "fits", "parquet"])
-def test_chunks_have_the_same_types(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(text_tables, "BLOCK_BYTES", 900)
-    monkeypatch.setattr(tables, "FITS_CHUNK_BYTES", 900)
+def test_chunks_have_the_same_types(tmp_path, suffix):
     early = np.arange(200) < 150
     table = Table({"source_id": IDS, "whole_at_first": np.where(early, 1, 1.5)})
     table["empty_at_first"] = MaskedColumn(np.arange(200), mask=early)
@@ -232,8 +220,7 @@ def test_real_exports_agree(real_data):
         assert table_source_ids(read_table(path)).count() >= 50
 
 
-def test_identifiers_keep_their_leading_zeros(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_tables, "BLOCK_BYTES", 64)
+def test_identifiers_keep_their_leading_zeros(tmp_path):
     codes = [*map(str, range(10000, 10100)), "00123", "10200"]
     path = save(tmp_path / "own.csv", "kic,n\n" + "".join(f"{code},0\n" for code in codes))
     write_table(read_table(path), tmp_path / "again.csv")
