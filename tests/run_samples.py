@@ -45,7 +45,6 @@ def shrink(monkeypatch, unit_bytes=40_000):
     monkeypatch.setattr(plan, "UNIT_BYTES", unit_bytes)
     monkeypatch.setattr(fitting, "CHUNK_STARS", 2)  # and eight with labels only
     monkeypatch.setattr(flagging, "CHUNK_ROWS", 70)
-    monkeypatch.setattr(output, "CHUNK_BYTES", 8000)
     monkeypatch.setattr(schedule, "_REPORT_SECONDS", -1e9)
 
 

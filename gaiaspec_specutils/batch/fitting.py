@@ -11,11 +11,9 @@ from astropy.table import Column, Table
 
 from ..constraints.photometry import Photometry
 from ..exceptions import InputError
-from ..io import SpectrumBatch, stack_batches, to_arrow
-from ..io.compact import compact_header, iter_compact
-from ..io.grids import join_runs
+from ..io import SpectrumBatch, is_compact, iter_spectra, stack_batches, to_arrow
 from ..io.paths import PathLike
-from ..io.source import Source, named_errors
+from ..io.source import Source
 from ..rvs.fitter import RVSFitter
 from ..rvs.functions import DIAGNOSTICS, ModelLike
 from .inputs import Failure, File, find_spectra
@@ -111,19 +109,14 @@ class FitJob:
         }
 
     def divisible(self, source: Source) -> bool:
-        return compact_header(source) is not None
+        return is_compact(source.name)
 
     def chunks(self, unit: Unit) -> Iterator[SpectrumBatch]:
         (item,) = unit.inputs
         if not (isinstance(item, File) and unit.groups):
             yield from item.spectra(self.chunk_size)
             return
-        source = Source.from_path(item.path)
-        with named_errors(item.path):
-            if (header := compact_header(source)) is None:
-                raise InputError("it changed during the run")
-            batches = iter_compact(source, header, "rvs", self.chunk_size, unit.groups)
-            yield from join_runs(batches, self.chunk_size)
+        yield from iter_spectra(item.path, self.chunk_size, groups=unit.groups)
 
     def process(self, chunk: SpectrumBatch, name: Any) -> Table:
         diagnostics = () if self.labels_only else DIAGNOSTICS

@@ -8,10 +8,9 @@ from typing import Any
 from astropy.table import Table
 
 from ..exceptions import ArchiveError, InputError
-from ..io import from_arrow, iter_table, read_ids, read_table, to_arrow
-from ..io.containers import open_parquet
+from ..io import from_arrow, iter_arrow, iter_table, read_ids, read_table, to_arrow
 from ..io.paths import PathLike
-from ..io.source import Source, named_errors
+from ..io.source import Source
 from ..io.tables import is_id_list
 from ..teff import TeffQualityModel, add_teff_quality
 from ..teff.model import as_model
@@ -88,12 +87,7 @@ class FlagJob:
         (file,) = unit.inputs
         assert isinstance(file, File)
         if unit.groups:
-            source = Source.from_path(file.path)
-            with named_errors(file.path), open_parquet(source) as parquet:
-                rows = self._rows(len(parquet.schema_arrow))
-                yield from map(
-                    from_arrow, parquet.iter_batches(rows, unit.groups, use_threads=False)
-                )
+            yield from map(from_arrow, iter_arrow(file.path, self.chunk_size, groups=unit.groups))
             return
         listed = self._listed(file)
         for table in iter_table(file.path, self.chunk_size) if listed is None else [listed]:

@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from astropy import units as u
 
 from ..catalog.ids import unknown_ids
 from ..exceptions import InputError
-from ..io import SpectrumBatch, table_source_ids, to_arrow
-from ..io.assemble import assemble
-from ..io.cells import from_arrow_column
-from ..io.layouts import Rows, find_roles, not_a_spectrum
+from ..io import SpectrumBatch, table_source_ids, table_spectra, to_arrow
+from ..io.layouts import find_roles, not_a_spectrum
 from ..rvs.fitter import RVSFitter
 from ..rvs.functions import DIAGNOSTICS, ModelLike
 from ..rvs.model import RVS_WAVELENGTH
@@ -63,29 +60,21 @@ def fit_partition(
 
 def _batches(frame: pd.DataFrame, wavelength: Any) -> Iterator[SpectrumBatch]:
     """The frame's stars. If there are none, one blank star gives the result its columns."""
-    roles, units = find_roles(tuple(name for name in frame.columns if isinstance(name, str)))
+    roles, _ = find_roles(tuple(name for name in frame.columns if isinstance(name, str)))
     if "flux" not in roles:
         raise not_a_spectrum(frame.columns, "flux")
     ids = table_source_ids(frame) if "id" in roles and len(frame) else unknown_ids(len(frame) or 1)
     if frame[roles["flux"]].isna().all():
         blank = np.full((len(ids), len(RVS_WAVELENGTH)), np.nan, np.float32)
         return iter([SpectrumBatch(RVS_WAVELENGTH, blank, blank, ids)])
-    arrays = {role: _cells(frame, roles[role]) for role in roles if role in _ARRAY_ROLES}
-    if wavelength is not None:
-        grid = np.asarray(u.Quantity(wavelength).value)
-        arrays["wavelength"] = np.broadcast_to(grid, (len(frame), grid.size))
-        units = units | {"wavelength": str(getattr(wavelength, "unit", ""))}
-    return assemble([Rows(arrays | {"id": ids}, units)], "rvs")
-
-
-def _cells(frame: pd.DataFrame, name: str) -> np.ndarray:
     try:
-        values = from_arrow_column(pa.table({name: pa.array(frame[name])})[name], name)
+        arrays = {
+            roles[role]: pa.array(frame[roles[role]]) for role in roles if role in _ARRAY_ROLES
+        }
+        table = pa.table(arrays | {"source_id": pa.array(ids)})
+        return iter(list(table_spectra(table, wavelength=wavelength)))
     except (pa.ArrowException, InputError) as error:
         raise InputError(
-            f"column {name!r} must hold an array of numbers in each row ({error}). If Dask chose "
-            "these values, give map_partitions the result for an empty frame as meta="
+            f"flux and its error must hold an array of numbers in each row ({error}). If Dask "
+            "chose these values, give map_partitions the result for an empty frame as meta="
         ) from error
-    if values.ndim != 2:
-        raise InputError(f"column {name!r} must hold an array in each row, not a single number")
-    return values

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import pyarrow.parquet as pq
+
 from ..exceptions import InputError
-from ..io.containers import open_parquet
 from ..io.source import Source, named_errors
 from .inputs import File, Input, Stars
 
@@ -67,15 +68,14 @@ def plan_units(inputs: Sequence[Input], divisible: Callable[[Source], bool]) -> 
 
 def _large_file(file: File, divisible: Callable[[Source], bool]) -> list[Unit]:
     with suppress(InputError), named_errors(file.name):  # its reader will report the damage
-        source = Source.from_path(file.path)
+        source = Source.of(file.path)
         if source.kind == "parquet" and divisible(source) and (units := [*_slices(file, source)]):
             return units
     return [Unit((file,), file.size, streamed=True)]
 
 
 def _slices(file: File, source: Source) -> Iterator[Unit]:
-    with open_parquet(source) as parquet:
-        metadata = parquet.metadata
+    metadata = pq.read_metadata(source.seekable())
     first = size = rows = 0
     for index in range(metadata.num_row_groups):
         group = metadata.row_group(index)

@@ -78,7 +78,9 @@ def test_damaged_tables(tmp_path, suffix):
 @pytest.mark.parametrize("read", [read_table, read_spectra])
 def test_a_zip_that_expands_too_far(tmp_path, read):
     with (
-        zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(
+            tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as archive,
         archive.open("a.csv", "w") as member,
     ):
         for _ in range(300):
@@ -105,7 +107,7 @@ def test_a_spectrum_of_too_many_pixels(tmp_path):
     ones = np.ones(10**6 + 1, np.float32)
     table = Table({"wavelength": np.linspace(846, 870, ones.size), "flux": ones, "error": ones})
     table.write(tmp_path / "long.fits")
-    with pytest.raises(InputError, match="limit.*1,000,000"):
+    with pytest.raises(InputError, match=r"limit.*1,000,000"):
         read_spectra(tmp_path / "long.fits")
 
 

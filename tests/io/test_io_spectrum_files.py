@@ -199,9 +199,7 @@ def test_bad_files_are_named_with_the_cause(tmp_path, case):
         read_spectra(save(tmp_path / "odd.csv", content))
 
 
-@pytest.mark.parametrize(
-    "case", ["no column of errors", "wrong band", "cut in a line"]
-)
+@pytest.mark.parametrize("case", ["no column of errors", "wrong band", "cut in a line"])
 def test_plain_read_gives_the_same_errors(tmp_path, case):
     content, cause = BAD[case]
     with pytest.raises(InputError, match=cause):
