@@ -9,7 +9,7 @@ from star_samples import population
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import io
-from gaiaspec_specutils.batch import fitting, flagging, output, plan, schedule
+from gaiaspec_specutils.batch import fitting, flagging, plan, schedule
 
 
 @cache

@@ -75,6 +75,6 @@ def _batches(frame: pd.DataFrame, wavelength: Any) -> Iterator[SpectrumBatch]:
         return iter(list(table_spectra(table, wavelength=wavelength)))
     except (pa.ArrowException, InputError) as error:
         raise InputError(
-            f"flux and its error must hold an array of numbers in each row ({error}). If Dask "
+            f"flux and its error must hold an array in each row ({error}). If Dask "
             "chose these values, give map_partitions the result for an empty frame as meta="
         ) from error

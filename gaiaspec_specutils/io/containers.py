@@ -331,7 +331,7 @@ def _parquet_rows(
 def _masked(values: pa.ChunkedArray, mask: pa.ChunkedArray) -> pa.ChunkedArray:
     """Nulls where astropy's separate column of booleans has a mask."""
     if not pa.types.is_fixed_size_list(values.type):
-        return pc.if_else(mask, None, values)
+        return values if values.null_count else pc.if_else(mask, None, values)
     flat = _masked(pc.list_flatten(values), pc.list_flatten(mask)).combine_chunks()
     return pa.chunked_array([pa.FixedSizeListArray.from_arrays(flat, type=values.type)])
 

@@ -163,12 +163,14 @@ class _Output:
 
     def add_mask_columns(self, names: Iterable[str]) -> None:
         """Note that these columns' masks are columns of their own, as astropy has it."""
+        masked = {}
         for name in names:
             parts = {
                 "data": SerializedColumn(name=name),
                 "mask": SerializedColumn(name=f"{name}.mask"),
             }
-            self.serialized = {name: {"__class__": _MASKED_COLUMN, **parts}} | self.serialized
+            masked[name] = {"__class__": _MASKED_COLUMN, **parts}
+        self.serialized = masked | self.serialized
 
     def blank_text(self) -> list[str]:
         """The columns that have empty text and no gaps. astropy would mask it, unless told."""
@@ -194,33 +196,35 @@ def _stored_type(field: pa.Field, kind: str) -> pa.DataType:
         raise InputError(f"column {field.name!r} holds arrays or records; write parquet")
     if kind in ("fits", "votable") and (types.is_unsigned_integer(found) or types.is_int8(found)):
         return pa.type_for_alias(f"int{min(2 * found.bit_width, 64)}")
-    is_number = types.is_integer(found) or types.is_floating(found) or types.is_boolean(found)
-    return found if is_number or types.is_nested(found) else pa.string()
+    return found if _is_scalar(found) or types.is_nested(found) else pa.string()
 
 
-def _with_masks(table: pa.Table, names: list[str]) -> pa.Table:
-    """A table with stand-ins in the gaps of these columns, and their masks at its end."""
+def _is_scalar(kind: pa.DataType) -> bool:
+    """Whether a type is a number, a boolean or text."""
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    return is_number or kind in (pa.bool_(), pa.string())
+
+
+def _with_masks(table: pa.Table, names: list[str], output: _Output) -> pa.Table:
+    """A table with these columns' masks at its end.
+
+    Their gaps stay null if astropy makes NaN of that. Ids, booleans and text get a stand-in.
+    """
     fields, columns = list(table.schema), dict(zip(table.column_names, table.columns, strict=True))
     for name in names:
-        column = columns[name]
-        fill = "" if is_text(column.type) else -1 if pa.types.is_signed_integer(column.type) else 0
-        columns[name] = column.fill_null(pa.scalar(fill).cast(column.type))
+        column, kind = columns[name], columns[name].type
+        if not (pa.types.is_floating(kind) or output.is_gapped_count(table.field(name))):
+            fill = "" if is_text(kind) else -1 if pa.types.is_signed_integer(kind) else 0
+            columns[name] = column.fill_null(pa.scalar(fill).cast(kind))
         columns[f"{name}.mask"] = column.is_null()
         fields.append(pa.field(f"{name}.mask", pa.bool_()))
     return pa.table(list(columns.values()), schema=pa.schema(fields, table.schema.metadata))
 
 
 def _write_parquet(output: _Output, stream: IO[bytes]) -> None:
-    """Gaps are nulls, except where astropy would then misread: in ids, booleans and text."""
-    masked = [
-        field.name
-        for field in output.schema
-        if output.extents[field.name].gaps
-        and (is_text(field.type) or field.type == pa.bool_() or pa.types.is_integer(field.type))
-        and not output.is_gapped_count(field)
-    ]
+    masked = [f.name for f in output.schema if output.extents[f.name].gaps and _is_scalar(f.type)]
     output.add_mask_columns(masked)
-    empty = _with_masks(output.schema.empty_table(), masked)
+    empty = _with_masks(output.schema.empty_table(), masked, output)
     columns = [Column([], **column_details(field)) for field in empty.schema]
     lines = output.yaml(columns, json.loads(to_json(output.meta)))
     metadata = {**(empty.schema.metadata or {}), b"table_meta_yaml": "\n".join(lines)}
@@ -229,9 +233,10 @@ def _write_parquet(output: _Output, stream: IO[bytes]) -> None:
     others = [field.name for field in empty.schema if not pa.types.is_floating(field.type)]
     text = [field.name for field in empty.schema if is_text(field.type)]
     options = {"use_dictionary": text, "compression": dict.fromkeys(others, "snappy") or "none"}
+    options["write_statistics"] = others
     with pq.ParquetWriter(stream, empty.schema.with_metadata(metadata), **options) as writer:
         for table in output.chunks():
-            writer.write_table(_with_masks(table, masked))
+            writer.write_table(_with_masks(table, masked, output))
 
 
 def _write_csv(output: _Output, stream: IO[bytes]) -> None:
@@ -327,7 +332,7 @@ def _write_fits(output: _Output, stream: IO[bytes]) -> None:
         output.serialized[name] = {"__class__": "astropy.table.column.Column", "data": data}
     ragged = any(pa.types.is_list(f.type) or pa.types.is_large_list(f.type) for f in output.schema)
     rows = pa.concat_tables(output.chunks()) if ragged else output.schema.empty_table()
-    table = from_arrow(_with_masks(rows, flags), copy=True)
+    table = from_arrow(_with_masks(rows, flags, output), copy=True)
     if (width := len(table.columns)) > MAX_FITS_COLUMNS:
         raise InputError(f"it has {width:,} columns, and FITS holds {MAX_FITS_COLUMNS}")
     nulls = {}
@@ -358,7 +363,9 @@ def _write_fits(output: _Output, stream: IO[bytes]) -> None:
     layout = np.dtype(table.dtype).newbyteorder(">")
     for chunk in output.chunks():
         records = np.empty(len(chunk), layout)
-        for name, array in zip(layout.names or (), _with_masks(chunk, flags).columns, strict=True):
+        for name, array in zip(
+            layout.names or (), _with_masks(chunk, flags, output).columns, strict=True
+        ):
             values, mask = to_numpy(array)
             if values.dtype == bool:
                 records[name].view(np.uint8)[:] = np.where(values, ord("T"), ord("F"))

@@ -117,7 +117,7 @@ def test_a_partition_keeps_its_index_and_its_blank_rows():
 
 def test_a_partition_on_another_grid_needs_its_wavelengths():
     cut = {name: getattr(stars()[:2], name)[..., 100:] for name in ("wavelength", "flux", "error")}
-    batch = replace(stars()[:2], mask=None, **cut)
+    batch = replace(stars()[:2], **cut)
     frame = pd.DataFrame(
         {"source_id": batch.source_id, "flux": list(batch.flux), "flux_error": list(batch.error)}
     )

@@ -62,7 +62,7 @@ def test_files_on_different_grids_work_together(tmp_path):
     batches = [stars()[n : n + 1] for n in range(5)]
     for n in (1, 3):
         arrays = {name: getattr(batches[n], name)[..., ::2] for name in ("wavelength", "flux")}
-        batches[n] = replace(batches[n], error=batches[n].error[:, ::2], mask=None, **arrays)
+        batches[n] = replace(batches[n], error=batches[n].error[:, ::2], **arrays)
     for n, batch in enumerate(batches):
         io.write_spectra(batch, tmp_path / f"{n}.fits")
     table = fit_files(tmp_path, labels_only=True).table

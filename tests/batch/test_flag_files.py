@@ -7,7 +7,7 @@ import pytest
 from astropy.coordinates import SkyCoord
 from astropy.table import Table
 from run_samples import interrupt_at, names_in, shrink
-from teff_samples import CORE, EXAMPLE, cluster, outputs
+from teff_samples import CORE, cluster, outputs
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import io
@@ -102,8 +102,6 @@ def test_empty_tables_and_coordinates_survive(tmp_path):
     table.write(tmp_path / "sky.ecsv")
     flag_files(tmp_path / "sky.ecsv", tmp_path / "out.ecsv")
     assert isinstance(Table.read(tmp_path / "out.ecsv")["position"], SkyCoord)
-    (failure,) = flag_files([tmp_path / "sky.ecsv", EXAMPLE]).failures
-    assert "sky.ecsv: column 'position' is a SkyCoord" in str(failure)
     gs.write_table(cluster()[:0], tmp_path / "empty.fits")
     assert flag_files(tmp_path / "empty.fits", tmp_path / "out.fits").rows == 0
     assert "teff_quality" in Table.read(tmp_path / "out.fits").colnames

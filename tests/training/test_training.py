@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 import pytest
 from astropy import units as u
+from astropy.nddata import StdDevUncertainty
 from astropy.table import QTable, Table, vstack
+from specutils import Spectrum
 from star_samples import DWARF, LABELS, label_array, numbers, population, shift_in_errors
 from survey_samples import dwarfs, measured, observe
 
@@ -115,7 +117,15 @@ def test_masks_gaps_and_spikes_do_no_harm(batch, labels, model, others):
     flux[::7, :60] = np.nan
     flux[np.arange(300), rng.integers(0, 2401, 300)] += 10 ** rng.uniform(-0.5, 3, 300)
     first, second = (
-        train(replace(batch, flux=np.where(mask, hidden, flux), mask=mask), labels)
+        train(
+            Spectrum(
+                np.where(mask, hidden, flux) * u.one,
+                batch.wavelength * u.nm,
+                uncertainty=StdDevUncertainty(batch.error),
+                mask=mask,
+            ),
+            labels,
+        )
         for hidden in (0.0, 1e6)
     )
     assert first.fingerprint == second.fingerprint
