@@ -5,10 +5,22 @@ else loads on first use, and nothing touches the network unasked.
 """
 
 import importlib
+import sys
+from pathlib import Path
 from typing import Any
 
-from . import io
 from .version import __version__
+
+
+def _is_command() -> bool:
+    program = Path(sys.argv[0] if sys.argv else "")
+    as_module = program.name == "-m" and __name__ in sys.orig_argv
+    return as_module or program.name in ("gaiaspec", "gaiaspec.exe")
+
+
+# The command loads the readers later, so that it can answer --help and Ctrl-C without them.
+if not _is_command():
+    from . import io
 
 _EXPORTS = {
     "training.cross_validation": ["cross_validate"],
@@ -34,7 +46,7 @@ _EXPORTS = {
     "teff": ["GaiaTable", "TeffQualityMixin", "TeffQualityModel", "add_teff_quality"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-_SUBPACKAGES = ("archive", "pipeline", "plotting")
+_SUBPACKAGES = ("archive", "io", "pipeline", "plotting")
 
 __all__ = ["__version__", "io"]
 __all__ += sorted(_HOME)
