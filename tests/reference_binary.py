@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.cannon.fit.problem import WALL
+from gaiaspec_specutils.cannon.fit.solver.forward import WALL
 from gaiaspec_specutils.rvs.binaries.binarity import Pairs, worth_testing
 from gaiaspec_specutils.rvs.binaries.pair import MAX_OFFSET
 from gaiaspec_specutils.stellar import main_sequence
@@ -39,21 +39,21 @@ def starts(pairs, star, rng, random):
 
 def lowest_chi2(search, row, rng, random):
     """The lowest chi-square, with its penalty, that any start reaches for one star."""
-    problem, box, rows = search.problem, search.box, np.array([row])
-    weight, terms = problem.root_weight[row], len(problem.continuum)
+    problem, pairs, rows = search.problem, search.pairs, np.array([row])
+    data, box, terms, domain = problem.data, problem.box, pairs.terms, pairs.model.domain
+    weight = (data.variance[row] + data.scatter[row]) ** -0.5
 
     @lru_cache(maxsize=1)
     def evaluate(point):
-        continuum, inner = np.array(point[:terms]), np.array([point[terms:]])
-        ((_, (spectrum,), slopes),) = problem.forward(inner, rows)
-        level = continuum @ problem.continuum
-        residuals = [(spectrum * level - problem.flux[row]) * weight]
-        jacobian = [
-            np.vstack([problem.continuum * spectrum, slopes[:, 0] * level]).T * weight[:, None]
-        ]
-        for excess, gradient in problem.forward.densities(inner):
+        there = problem(np.array([point]), rows, jacobian=True)
+        residuals = [(there.model[0] - data.flux[row]) * weight]
+        jacobian = [(there.jacobian[0] * weight).T]
+        for places in terms + pairs.places[:, :-1]:
+            log_density, gradient = domain.density(np.array([point])[:, places])
+            excess, slope = domain.density_limit - log_density, np.zeros((1, len(point)))
+            slope[:, places] = -gradient
             residuals.append(np.sqrt(WALL) * np.maximum(excess, 0))
-            jacobian.append(np.sqrt(WALL) * (excess > 0) * np.pad(gradient, ((0, 0), (terms, 0))))
+            jacobian.append(np.sqrt(WALL) * (excess > 0) * slope)
         return np.concatenate(residuals), np.vstack(jacobian)
 
     single, costs = search.found.parameters[row], []

@@ -119,17 +119,18 @@ class RVSFitter:
         def work(chunk: tuple[GridFitter, SpectrumBatch]) -> T:
             return function(screened(fit_chunk(*chunk), self.resolving_power))
 
+        # Grids are prepared one at a time, since there may be one for every star.
+        prepared = ((grid_for(self.model, each, self.resolving_power), each) for each in chunks)
         threads = min(self.threads or default_threads(), len(chunks))
         with linear_algebra().limit(limits=1):
-            return list(ordered_map(work, chunks, threads))
+            return list(ordered_map(work, prepared, threads))
 
-    def _chunks(self, spectrum: Any, pixels: int) -> Iterator[tuple[GridFitter, SpectrumBatch]]:
+    def _chunks(self, spectrum: Any, pixels: int) -> Iterator[SpectrumBatch]:
         for batch in to_batches(spectrum):
             if self.medium == "air":
                 batch = replace(batch, wavelength=vacuum_wavelength(batch.wavelength))
-            grid = grid_for(self.model, batch, self.resolving_power)
             # An even number of equal chunks, whatever the threads, so that results do not vary.
             pairs = -(-batch.flux.size // (2 * pixels))
             chunks = min(len(batch), 2 * pairs) if 2 * batch.flux.size > pixels else 1
             for start, stop in pairwise(np.arange(chunks + 1) * len(batch) // chunks):
-                yield grid, batch[start:stop]
+                yield batch[start:stop]

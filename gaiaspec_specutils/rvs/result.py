@@ -10,7 +10,8 @@ from astropy.table import QTable
 from specutils import Spectrum, SpectrumList
 
 from ..cannon.fit.estimates import standard_errors
-from ..cannon.fit.single import GridFitter
+from ..cannon.fit.grid import Legendre
+from ..cannon.model.core import SpectralModel
 from ..catalog.results import Findings, build_table, flag_text
 from ..io import SpectrumBatch, to_spectrum
 from ..version import __version__
@@ -26,7 +27,9 @@ RESULT_FORMAT = 1
 class BestFit:
     """What it takes to draw the best-fitting spectra of some stars, without their data."""
 
-    grid: GridFitter
+    model: SpectralModel
+    basis: np.ndarray
+    legendre: Legendre
     wavelength: np.ndarray
     source_id: np.ma.MaskedArray
     scale: np.ndarray
@@ -35,18 +38,17 @@ class BestFit:
     @classmethod
     def of(cls, chunk: ChunkFit) -> "BestFit":
         """Keep these of a chunk, so that its large arrays can be freed."""
-        batch = chunk.batch
-        return cls(
-            chunk.grid, batch.wavelength, batch.source_id, chunk.scale, chunk.found.parameters
-        )
+        grid, batch = chunk.grid, chunk.batch
+        stars = batch.wavelength, batch.source_id, chunk.scale, chunk.found.parameters
+        return cls(grid.model, grid.basis, grid.legendre, *stars)
 
     def flux(self, normalised: bool = False) -> np.ndarray:
         """The model at the batch's pixels, in the unit of its flux unless ``normalised``."""
-        grid, terms = self.grid, len(self.grid.continuum)
+        terms = self.legendre.terms
         continuum, coordinates, velocity = np.split(np.nan_to_num(self.parameters), [terms, -1], 1)
-        flux = model_flux(grid.model, grid.basis, coordinates, velocity[:, 0], self.wavelength)
+        flux = model_flux(self.model, self.basis, coordinates, velocity[:, 0], self.wavelength)
         if terms and not normalised:
-            flux *= self.scale[:, None] * (continuum @ grid.legendre(self.wavelength))
+            flux *= self.scale[:, None] * (continuum @ self.legendre(self.wavelength))
         flux[np.isnan(self.scale)] = np.nan
         return flux
 

@@ -10,12 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cannon.fit.coverage import spread_rows
+from ..cannon.fit.coverage import BROADENING_LABELS, spread_rows
 from ..cannon.fit.estimates import standard_errors
 from ..catalog.names import name_key
 from ..catalog.results import Findings
 from ..io import SpectrumBatch
-from .binaries.pair import BROADENING_LABELS
 from .chunk import ChunkFit, fit_chunk, grid_for
 from .model import CannonModel
 from .verdicts import MASKING, any_of

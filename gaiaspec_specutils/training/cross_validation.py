@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 
-from ..cannon.fit.leave_one_out import LeftOut, density_without, refit
+from ..cannon.fit.leave_one_out import density_without, refit
 from ..cannon.fit.single import GridFitter
+from ..cannon.fit.solver.forward import LeftOut
 from ..catalog.results import Findings
 from ..rvs.chunk import ChunkFit, Labels, fit_chunk, judge
 from ..rvs.model import CannonModel
@@ -76,8 +77,8 @@ def _fit_left_out(training: Training, grid: GridFitter, rows: np.ndarray) -> Chu
     usable, kernel = np.isfinite(whole.scale), training.kernel[rows]
     if not usable.any():
         return whole
-    forward = LeftOut(grid.forward, training.downdates(rows[usable]), kernel[usable])
-    found[usable] = refit(grid, seen[usable], found[usable], forward)
+    left_out = LeftOut.of(training.downdates(rows[usable]), kernel[usable])
+    found[usable] = refit(grid, seen[usable], found[usable], left_out)
     chunk = judge(grid, whole.batch, whole.scale, snr, seen, found)
     log_density = density_without(grid.model.domain.density, found.coordinates, kernel)[0]
     flags = fit_flags(grid.model, found, snr, log_density)

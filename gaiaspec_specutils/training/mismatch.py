@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..cannon.fit.coverage import BROADENING_LABELS
 from ..cannon.model.profile import LIGHT_SPEED, convolve, frequencies
 from ..cannon.settings import CALCIUM_LINES
 from ..io import SpectrumBatch
-from ..rvs.binaries.pair import BROADENING_LABELS
 from ..rvs.model import CannonModel
 from ..rvs.simulate import add_noise
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cannon.fit.binning import BinnedSpectra, Binning
-from ..cannon.fit.single import MAX_CLIPPED
+from ..cannon.fit.second_looks import MAX_CLIPPED
 from ..cannon.model.regression import excess_variance
 from ..cannon.rows import Rows
 from ..cannon.settings import FitSettings

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..cannon.fit import coverage
 from ..cannon.fit.binning import BinnedSpectra, Binning
-from ..cannon.fit.leave_one_out import LeftOut
-from ..cannon.fit.single import GridFitter, Observations
-from ..cannon.fit.solver import minimise
+from ..cannon.fit.grid import Grid, Observations
+from ..cannon.fit.solver.forward import LeftOut
 from ..cannon.model.core import SpectralModel
 from ..cannon.model.regression import Regression
 from ..cannon.model.surface import Surface
@@ -189,37 +188,32 @@ class Training:
         """
         rows, prepared, flux, weight = self._sample
         reference, mean = self.coordinates[rows], self.bins.mean
-        at_rest = replace(
-            core,
-            settings=replace(core.settings, max_velocity=0.0),
-            domain=replace(core.domain, anchors=reference),
-        )
-        grid = GridFitter(at_rest, self.stars.batch.wavelength)
+        at_rest = replace(core, settings=replace(core.settings, max_velocity=0.0))
+        grid = Grid(at_rest, self.stars.batch.wavelength)
         pull = mean(self._pull(rows, flux, weight))
         lost = self._regression.binned(mean).downdates(reference, pull, mean(weight))
-        forward = LeftOut(grid.forward, lost.astype(np.float32), self.kernel[rows])
+        left_out = LeftOut.of(lost, self.kernel[rows])
         unfitted = np.where(outside(self.bins.wavelength, core.settings.masked), 0, np.inf)
 
         def observed(scatter: np.ndarray) -> Observations:
             binned = mean(np.interp(self.bins.pixel_wavelength, core.wavelength, scatter))
             extra = np.tile((binned**2 + unfitted).astype(np.float32), (len(rows), 1))
-            anchor = np.arange(len(rows))
-            return Observations(prepared.flux, prepared.variance, extra, self._correlation, anchor)
+            scale = np.ones(len(rows))
+            return Observations(prepared.flux, prepared.variance, extra, self._correlation, scale)
 
         # From its own labels a star would find a flattering minimum, so all start at the centre.
         start = np.zeros((len(rows), len(grid.continuum) + reference.shape[1] + 1))
         start[:, 0] = len(grid.continuum) > 0
         if scatter is None:
             seen = observed(core.scatter[0])
-            problem = grid.problem(seen, forward)
-            box = problem.box(grid.forward.box(0.0))
-            start = minimise(problem, start, box, **ROUGH_FIT).parameters
-            residual = seen.flux - problem.spectra(start, seen.anchor)
+            problem = grid.problem(seen, left_out)
+            start = problem.minimise(start[:, None], **ROUGH_FIT).parameters[:, 0]
+            residual = seen.flux - problem(start).model
             variance = training_errors.residual_variance(
                 residual, seen.variance, self._coefficient_variance(seen.variance)
             )
             scatter = self._per_pixel(variance, core.wavelength)[0]
-        found = grid.solve(observed(scatter), start, forward)[0]
+        found = grid.solve(observed(scatter), start, left_out)
         errors, miss = self.stars.errors[rows] / self.scaling.scale, found.coordinates - reference
         training_errors.check_learned(reference, miss)
         return replace(

@@ -113,15 +113,11 @@ def test_the_pairs_spectrum_gives_its_chi_square():
 def test_the_derivatives_are_those_of_the_spectrum():
     (chunk,) = gs.RVSFitter().map(lambda chunk: chunk, binaries(35))
     pairs = Pairs(chunk, np.array([0]))
-    point, steps = pairs.best.parameters[:, pairs.terms :], np.diag(pairs.model.box.reach / 50)
-
-    def evaluate(parameters):
-        return next(pairs.search.problem.forward(parameters, np.array([0])))
-
-    # Derivatives by label are interpolated linearly in velocity, which costs up to 3%.
-    for slope, step in zip(evaluate(point)[2], steps, strict=True):
-        numeric = (evaluate(point + step)[1] - evaluate(point - step)[1]) / (2 * step.sum())
-        assert np.linalg.norm(slope - numeric) < 0.03 * np.linalg.norm(numeric)
+    problem, point = pairs.search.problem, pairs.best.parameters
+    steps = np.diag(np.where(np.isinf(problem.box.reach), 0.3, problem.box.reach) / 50)
+    for slope, step in zip(problem(point, jacobian=True).jacobian[0], steps, strict=True):
+        numeric = (problem(point + step).model - problem(point - step).model) / (2 * step.sum())
+        assert np.linalg.norm(slope - numeric) < 0.005 * np.linalg.norm(numeric)
 
 
 def test_the_search_matches_an_exhaustive_one():

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.cannon.fit.solver import minimise
 from gaiaspec_specutils.cannon.model.templates import interpolate
 from gaiaspec_specutils.catalog.columns import label_columns
 from gaiaspec_specutils.io import SpectrumBatch
@@ -55,10 +54,10 @@ def _wrong_minima(model: gs.CannonModel, spectra: SpectrumBatch, truth: np.ndarr
     for chunk in chunks:
         rows = np.arange(len(chunk.seen))
         problem, start = chunk.grid.problem(chunk.seen), chunk.found.parameters
-        reached = problem(start, rows)[0][:, -1, -1]
+        reached = problem(start).objective
         start[:, -6:-1], start[:, -1] = SCALING.coordinates(truth[first + rows]), 0
-        best = minimise(problem, start, problem.box(chunk.grid.forward.box(50)), tolerance=1e-3)
-        count, first = count + np.count_nonzero(reached > best.objective + WRONG), first + len(rows)
+        best = problem.minimise(start[:, None], tolerance=1e-3).objective[:, 0]
+        count, first = count + np.count_nonzero(reached > best + WRONG), first + len(rows)
     return int(count)
 
 

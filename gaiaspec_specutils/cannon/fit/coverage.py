@@ -5,13 +5,14 @@ from math import comb
 import numpy as np
 
 from ...exceptions import InputError
-from ...rvs.binaries.pair import BROADENING_LABELS
 from ..model.core import Domain
 from ..model.density import MAX_KERNELS, Density
 from ..model.polynomial import polynomial
 from ..model.scaling import Scaling
 from .leave_one_out import density_without
 
+#: The names under which a model may have its broadening.
+BROADENING_LABELS = ("vbroad", "vsini")
 MAX_TERMS = 300
 MAX_ANCHORS = 1000
 #: Stars needed beyond one for each term, so that each can be left out.

@@ -1,16 +1,14 @@
 """The model as it would be had each star in turn been left out of training."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from ..model.density import Density
-from ..model.templates import Block
 from .estimates import Estimates
-from .problem import SingleStar
-from .single import GridFitter, Observations
+from .grid import Grid, Observations
+from .solver.forward import LeftOut
 
 #: Other starts lie this many standard deviations of the training stars from their centre.
 _RESTART = 1.5
@@ -38,37 +36,7 @@ def density_without(
     return logarithm / np.log(10), gradient / np.log(10)
 
 
-class LeftOut:
-    """A forward model in which each row of the data has its own basis and its own density.
-
-    Parameters
-    ----------
-    downdates : (stars, components, bins) float32
-        What the basis loses without each star. It is noise for the most part, and is not shifted.
-    kernel : (stars,)
-        Each star's own kernel in the density, or -1.
-    """
-
-    def __init__(self, whole: SingleStar, downdates: np.ndarray, kernel: np.ndarray) -> None:
-        self._whole, self._downdates, self._kernel = whole, downdates, kernel
-        self._rows = np.arange(len(kernel))
-
-    def __call__(self, parameters: np.ndarray, rows: np.ndarray) -> Iterable[Block]:
-        self._rows = rows  # A `Problem` asks next for the densities of the same rows.
-        weights = self._whole.surface(parameters[:, :-1])
-        for stars, spectra, derivatives in self._whole.templates.blocks(weights, parameters[:, -1]):
-            lost = weights[stars] @ self._downdates[rows[stars]]
-            spectra -= lost[:, 0]
-            derivatives[:-1] -= lost[:, 1:].transpose(1, 0, 2)
-            yield stars, spectra, derivatives
-
-    def densities(self, parameters: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        domain, kernel = self._whole.domain, self._kernel[self._rows]
-        log_density, gradient = density_without(domain.density, parameters[:, :-1], kernel)
-        return [(domain.density_limit - log_density, np.pad(-gradient, ((0, 0), (0, 1))))]
-
-
-def refit(grid: GridFitter, seen: Observations, found: Estimates, forward: LeftOut) -> Estimates:
+def refit(grid: Grid, seen: Observations, found: Estimates, left_out: LeftOut) -> Estimates:
     """Move fits by the whole model to the best minimum of each star's own model.
 
     A star's own noise draws the whole model's fit toward its training labels, so that fit is not
@@ -78,12 +46,12 @@ def refit(grid: GridFitter, seen: Observations, found: Estimates, forward: LeftO
     whiten = np.linalg.inv(spread)
     typical = np.median(found.covariance[:, :-1, :-1], axis=0)
     loosest = np.linalg.eigh(whiten @ typical @ whiten.T)[1].T[-2:]
-    problem, rows = grid.problem(seen, forward), np.arange(len(seen))
+    problem = grid.problem(seen, left_out)
 
     def attempt(shift: np.ndarray) -> tuple[Estimates, np.ndarray]:
         start = replace(found, coordinates=found.coordinates + shift @ spread.T)
-        there = grid.solve(seen, start.parameters, forward)[0]
-        return there, problem(there.parameters, rows)[0][:, -1, -1]
+        there = grid.solve(seen, start.parameters, left_out)
+        return there, problem(there.parameters).objective
 
     best, lowest = attempt(np.zeros(len(spread)))
     for direction, side in product(loosest, (-_RESTART, _RESTART)):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .problem import Problem
-from .solver import ROUNDING
+from .solver.descent import ROUNDING
+from .solver.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -16,36 +16,36 @@ class Linearised:
     ----------
     spectra, level : (stars, bins)
         The normalised model, and the continuum that multiplies it.
+    root_weight : (stars, bins)
+        One over each bin's error.
     jacobian : (stars, parameters, bins)
     directions : (stars, parameters, bins)
         Orthonormal directions, in the weighted bins, that the fit absorbs.
     steps : (stars, parameters, parameters)
         Each row is the change of the parameters that moves the model along one direction.
+    objective : (stars,)
+        Chi-square, with its penalty.
     """
 
     spectra: np.ndarray
     level: np.ndarray
+    root_weight: np.ndarray
     jacobian: np.ndarray
     directions: np.ndarray
     steps: np.ndarray
+    objective: np.ndarray
 
     @classmethod
     def at(
-        cls, problem: Problem, parameters: np.ndarray, rows: np.ndarray, leeway: np.ndarray
+        cls, problem: Problem, parameters: np.ndarray, rows: np.ndarray, width: np.ndarray
     ) -> "Linearised":
-        """Linearise some rows. Each parameter is held to within about its ``leeway``."""
-        continuum, terms = problem.continuum, len(problem.continuum)
-        level = parameters[:, :terms].astype(np.float32) @ continuum + np.float32(terms == 0)
-        spectra = np.empty_like(level)
-        jacobian = np.empty((*parameters.shape, level.shape[1]), np.float32)
-        for stars, values, slopes in problem.forward(parameters[:, terms:], rows):
-            spectra[stars] = values
-            jacobian[stars, terms:] = (slopes * level[stars]).transpose(1, 0, 2)
-        np.multiply(spectra[:, None], continuum, out=jacobian[:, :terms])
-
-        weighted = jacobian * problem.root_weight[rows, None]
-        curvature = (weighted @ weighted.mT).astype(float)
+        """Linearise some rows, with a Gaussian prior of this ``width`` on each parameter."""
+        spectra, level, jacobian, gram, objective = problem(parameters, rows, jacobian=True)
+        root_weight = 1 / np.sqrt(problem.data.variance[rows] + problem.data.scatter[rows])
+        curvature = gram[:, :-1, :-1]
         diagonal = np.einsum("nii->ni", curvature)
-        diagonal += 10 * ROUNDING * diagonal + np.maximum(leeway, 1e-9) ** -2.0
+        diagonal += 10 * ROUNDING * diagonal + np.maximum(width, 1e-9) ** -2.0
         steps = np.linalg.inv(np.linalg.cholesky(curvature)).astype(np.float32)
-        return cls(spectra, level, jacobian, steps @ weighted, steps)
+        directions = steps @ jacobian
+        directions *= root_weight[:, None]
+        return cls(spectra, level, root_weight, jacobian, directions, steps, objective)

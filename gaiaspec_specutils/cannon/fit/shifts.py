@@ -3,9 +3,11 @@
 import numpy as np
 
 from ..model.profile import LIGHT_SPEED
+from .solver.kernels import kernel
 
 SEARCH_STEP = 8.0  # km/s
 _TEMPLATES = 8
+_GAP = 0.25  # nm. Bins further apart have a gap between them.
 
 
 def moved(values: np.ndarray, wavelength: np.ndarray, velocity: np.ndarray) -> np.ndarray:
@@ -17,6 +19,38 @@ def moved(values: np.ndarray, wavelength: np.ndarray, velocity: np.ndarray) -> n
         shifted = wavelength * (1 + velocity[row] / LIGHT_SPEED)
         result[row] = np.interp(wavelength, shifted, values[row])
     return result
+
+
+def resampled(
+    flux: np.ndarray, wavelength: np.ndarray, at: np.ndarray, velocity: np.ndarray
+) -> np.ndarray:
+    """Binned spectra of given velocities, at other wavelengths in their rest frames.
+
+    Bad bins are NaN. So is the result beside them, in gaps of the grid and beyond its ends.
+    """
+    result = np.empty((len(flux), len(at)), np.float32)
+    _resample(flux, wavelength, at, 1 + velocity / LIGHT_SPEED, result)
+    return result
+
+
+@kernel
+def _resample(
+    fluxes: np.ndarray, wavelength: np.ndarray, at: np.ndarray, stretch: np.ndarray, out: np.ndarray
+) -> None:
+    last = len(wavelength) - 1
+    for row in range(len(fluxes)):
+        flux, i = fluxes[row], 0
+        for j in range(len(at)):
+            x = at[j] * stretch[row]
+            while i < last - 1 and wavelength[i + 1] < x:
+                i += 1
+            step = wavelength[i + 1] - wavelength[i]
+            t, b, c = (x - wavelength[i]) / step, flux[i], flux[i + 1]
+            # A straight line would broaden the lines, so the neighbours bend it into a cubic.
+            a, d = flux[max(i - 1, 0)], flux[min(i + 2, last)]
+            bend = t * (t - 1) * ((2 - t) * (a - 2 * b + c) + (1 + t) * (b - 2 * c + d)) / 6
+            value = b + t * (c - b) + (0.0 if np.isnan(bend) else bend)
+            out[row, j] = value if -0.5 < t < 1.5 and step < _GAP else np.nan
 
 
 class VelocitySearch:
@@ -31,16 +65,16 @@ class VelocitySearch:
         position = (wavelength - wavelength.mean()) / np.ptp(wavelength)
         self._smooth = np.linalg.qr(np.vander(position, 5))[0].astype(np.float32)
         self._templates = self._lines(templates).T
+        self._squares = self._templates**2
 
-    def __call__(self, flux: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """The velocity at which each star matches best."""
-        weight = 1 / (variance + np.float32(0.01) ** 2)
+    def __call__(self, flux: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The velocity at which each star matches best. Bad bins have no weight."""
         good = weight > 0
         filled = np.where(good, flux, 1.0)
         for _ in range(3):
             filled = np.where(good, flux, filled - self._lines(filled))
         match = (self._lines(filled) * weight) @ self._templates
-        return self._velocity[(match / np.sqrt(weight @ self._templates**2)).argmax(axis=1)]
+        return self._velocity[(match / np.sqrt(weight @ self._squares)).argmax(axis=1)]
 
     def _lines(self, spectra: np.ndarray) -> np.ndarray:
         return spectra - spectra @ self._smooth @ self._smooth.T

@@ -1,111 +1,43 @@
 """The fit of single stars on one wavelength grid."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.core import SpectralModel
-from ..model.noise import RVS_NOISE_LENGTH, RVS_PIXEL
-from ..model.profile import LIGHT_SPEED
-from ..model.templates import Templates, doppler_tabulator
-from ..rows import Rows
-from .binning import BinnedSpectra, Binning
+from ..model.instrument import RVS
+from . import second_looks
+from .binning import BinnedSpectra
 from .estimates import Estimates
-from .problem import Forward, Problem, SingleStar
-from .shifts import SEARCH_STEP, VelocitySearch, moved
-from .solver import minimise
-from .start import MAX_SHIFT, Starter
+from .grid import Grid, Observations
+from .shifts import SEARCH_STEP, moved
+from .start import MAX_SHIFT, Starter, starter_for
 
-#: At most this share of a star's bins is dropped as spikes.
-MAX_CLIPPED = 0.02
+__all__ = ["GridFitter", "Observations"]
+
 #: Errors propagated through a resampler as if independent understate variance by up to this.
 MAX_NOISE_SCALE = 3.6
 #: Below this signal-to-noise ratio, chi-square alone cannot show that a spectrum is shifted.
 BLIND_SNR = 15.0
-#: Emission above this share of the continuum at the rim of the masks would bias the labels.
-SPILL = 0.025
-#: Steps allowed under each penalty. A fit creeps along the kink of the paper's.
-MAX_STEPS = {"wall": 60, "paper": 300}
 
 
 @dataclass
-class Observations(Rows):
-    """Binned stars as the solver weighs them.
-
-    Attributes
-    ----------
-    flux, variance : (stars, bins)
-        As in `BinnedSpectra`. The variance is infinite in bad bins and spikes.
-    scatter : (stars, bins)
-        The model's variance; infinite where it is not fitted, as in the calcium cores.
-    correlation : (stars,)
-        Of the noise in neighbouring bins.
-    anchor : (stars,)
-        The anchor that the fit started from.
-    """
-
-    flux: np.ndarray
-    variance: np.ndarray
-    scatter: np.ndarray
-    correlation: np.ndarray
-    anchor: np.ndarray
-
-
-class _Attempt(NamedTuple):
-    """A first fit, with each star's largest scaled residual and `Guess.doubt`."""
+class _Attempt:
+    """A first fit, with each star's `Guess.rival`."""
 
     seen: Observations
     found: Estimates
-    peak: np.ndarray
-    doubt: np.ndarray
+    rival: np.ndarray
 
-    def take(self, rows: np.ndarray, other: "_Attempt", chosen: np.ndarray) -> None:
+    def replace(self, rows: np.ndarray, other: "_Attempt", chosen: np.ndarray) -> None:
         """Replace the chosen ones of some rows with another attempt at those rows."""
-        pairs: Iterable[tuple[Any, Any]] = zip(self, other, strict=True)
-        for kept, new in pairs:
-            kept[rows[chosen]] = new[chosen]
+        rows = rows[chosen]
+        self.seen[rows], self.found[rows] = other.seen[chosen], other.found[chosen]
+        self.rival[rows] = other.rival[chosen]
 
 
-class GridFitter:
-    """A model prepared for one grid of vacuum wavelengths, in nm and ascending."""
-
-    def __init__(
-        self, model: SpectralModel, wavelength: np.ndarray, resolving_power: float | None = None
-    ) -> None:
-        self.model, self.settings = model, model.settings
-        self.bins = Binning(wavelength, self.settings)
-        self.basis = model.observed_basis(resolving_power)
-        pixels = self.bins.pixel_wavelength
-        self.templates = Templates(
-            doppler_tabulator(model.wavelength, self.basis, pixels, self.bins.mean)
-        )
-        self.forward = SingleStar(model.surface, self.templates, model.domain)
-        self._degree = self.settings.continuum_degree
-        if self._degree is not None and resolving_power is not None:
-            self._degree = max(self._degree, self.settings.other_continuum_degree)
-        self.continuum = self.bins.mean(self.legendre(pixels)).astype(np.float32)
-
-        scatter = [np.interp(pixels, model.wavelength, each) for each in model.scatter]
-        self._scatter = self.bins.mean(np.array(scatter)).astype(np.float32) ** 2
-        self._left_out = self._not_fitted(np.zeros(1))[0]
-        typical = np.sqrt(np.median(self._scatter, axis=0)) + self._left_out
-        level = self.continuum if len(self.continuum) else np.ones((1, len(self.bins)), np.float32)
-        self.starter = Starter(model, self.templates, level, typical)
-
-        native = resolving_power is None and np.allclose(self.bins.step, RVS_PIXEL, rtol=0.005)
-        noise = self.settings.noise
-        self._measure_noise = noise == "measured" or (noise == "auto" and not native)
-
-    def legendre(self, wavelength: np.ndarray) -> np.ndarray:
-        """The continuum's terms at any wavelengths, (terms, pixels)."""
-        if self._degree is None:
-            return np.zeros((0, len(wavelength)))
-        first, last = self.bins.pixel_wavelength[[0, -1]]
-        position = (2 * wavelength - first - last) / (last - first)
-        return np.polynomial.legendre.legvander(position, self._degree).T
+class GridFitter(Grid):
+    """A `Grid` that finds its own starting points, and takes a second look at each fit."""
 
     def __call__(self, binned: BinnedSpectra) -> tuple[Observations, Estimates]:
         """Fit stars that all have usable data."""
@@ -114,85 +46,72 @@ class GridFitter:
             self._follow_shifts(binned, attempt)
         if self.settings.emission_margins:
             self._avoid_emission(binned, attempt)
-        seen, found, peak, doubt = attempt
-        if self._measure_noise:
-            self._rescale_noise(seen, found)
-            found, peak = self.solve(seen, found.parameters)
+        seen, found, rival = attempt.seen, attempt.found, attempt.rival
+        if self.measures_noise:
+            seen = second_looks.with_measured_noise(seen, found, self.noise_limits)
+            found = self.solve(seen, found.parameters)
         if self.settings.clip is not None:
-            self._drop_spikes(seen, found, np.flatnonzero(peak > self.settings.clip))
-        found.covariance[:, :-1, :-1] += doubt[:, :, None] * doubt[:, None, :]
+            self._drop_spikes(seen, found, self.settings.clip)
+        found.covariance[:, :-1, :-1] += rival[:, :, None] * rival[:, None, :]
         return seen, found
 
-    def problem(self, seen: Observations, forward: Forward | None = None) -> Problem:
-        """The least-squares problem of these stars, by default as single stars."""
-        root_weight = 1 / np.sqrt(seen.variance + seen.scatter)
-        model = forward or self.forward
-        return Problem(model, seen.flux, root_weight, self.continuum, self.settings.penalty)
+    @cached_property
+    def measures_noise(self) -> bool:
+        """Whether the noise is taken from the residuals, and not from the errors alone."""
+        native = self.resolving_power is None and abs(self.bins.step / RVS.pixel - 1) < 0.005
+        return self.settings.noise == "measured" or (self.settings.noise == "auto" and not native)
 
-    def solve(
-        self, seen: Observations, start: np.ndarray, forward: Forward | None = None
-    ) -> tuple[Estimates, np.ndarray]:
-        """Minimise from given parameters. Also returns each star's largest scaled residual."""
-        problem = self.problem(seen, forward)
-        share = np.sqrt(np.minimum(seen.variance, 1e6)) * problem.root_weight
-        box = problem.box(self.forward.box(self.settings.max_velocity))
-        steps = MAX_STEPS[self.settings.penalty]
-        found = minimise(replace(problem, noise_share=share), start, box, max_steps=steps)
-        inflation = 1 + 2 * seen.correlation[:, None] * self.starter.smoothness[seen.anchor]
-        bins = np.count_nonzero(problem.root_weight > 0, axis=1)
-        return Estimates.at(found, box, bins, inflation), found.state[3]
+    @property
+    def noise_limits(self) -> tuple[float, float]:
+        """Of the factor by which the measured variance may differ from the stated one."""
+        return self.bins.independent_scale, MAX_NOISE_SCALE
 
     def rvs_snr(self, seen: Observations, snr: np.ndarray) -> np.ndarray:
         """The signal-to-noise ratios that RVS pixels would have, for spectra on other pixels."""
-        if not self._measure_noise:
+        if not self.measures_noise:
             return snr
         width = self.bins.step * self.bins.size
         precision = np.sum(1 / seen.variance, axis=1) / np.sum(seen.variance != np.inf, axis=1)
-        return np.sqrt(RVS_NOISE_LENGTH / width * precision / (1 + 2 * seen.correlation))
+        return np.sqrt(RVS.noise_length / width * precision / (1 + 2 * seen.correlation))
 
-    def residuals(self, seen: Observations, found: Estimates) -> np.ndarray:
-        """Data minus model in every bin, in units of the star's mean flux."""
-        return seen.flux - self.problem(seen).spectra(found.parameters, np.arange(len(seen)))
+    @cached_property
+    def _starter(self) -> Starter:
+        return starter_for(self)
+
+    @cached_property
+    def _from_starter(self) -> np.ndarray:
+        """Turns the coefficients of the starter's continuum into those of this grid's."""
+        terms, first, last = self.legendre.terms, self.legendre.first, self.legendre.last
+        nodes = (first + last + (last - first) * np.cos(np.linspace(0, np.pi, terms))) / 2
+        own, other = self.legendre(nodes), self._starter.legendre(nodes)
+        return np.linalg.solve(own.T, other.T).T if terms else np.zeros((1, 0))
 
     def _attempt(self, binned: BinnedSpectra, frame: np.ndarray, margin: float = 0.0) -> _Attempt:
         """Fit stars that lie near given velocities, with the masks ``margin`` nm wider."""
-        left_out = self._not_fitted(frame, margin) if margin or frame.any() else self._left_out
-        variance = binned.variance + left_out if margin else binned.variance
-        wavelength = self.bins.wavelength
-        guess = self.starter(*(moved(a, wavelength, -frame) for a in (binned.flux, variance)))
-        guess.parameters[:, -1] += frame
-        scatter = self.model.blend(self._scatter, guess.parameters[:, :-1])
-        scatter = moved(scatter, wavelength, frame)
-        continuum = guess.continuum[:, : len(self.continuum)]
+        masked = self.not_fitted(frame, margin) if margin or frame.any() else self.masked
+        variance = binned.variance + masked if margin else binned.variance
+        guess = self._starter(self.bins, binned.flux, variance, frame)
+        scatter = self.model.blend(self.scatter, guess.parameters[:, :-1])
+        scatter = moved(scatter, self.bins.wavelength, frame)
+        continuum = guess.continuum @ self._from_starter
         if len(self.continuum):
-            scatter *= np.maximum(continuum.astype(np.float32) @ self.continuum, 0.05) ** 2
-        scatter += left_out
-        seen = Observations(binned.flux, binned.variance, scatter, binned.correlation, guess.anchor)
-        found, peak = self.solve(seen, np.hstack([continuum, guess.parameters]))
-        return _Attempt(seen, found, peak, guess.doubt)
-
-    def _not_fitted(self, frame: np.ndarray, margin: float = 0.0) -> np.ndarray:
-        """Infinity in bins that are masked or beyond the model, and zero elsewhere."""
-        rest = self.bins.wavelength / (1 + frame[:, None] / LIGHT_SPEED)
-        out = (rest < self.model.wavelength[0]) | (rest > self.model.wavelength[-1])
-        for low, high in self.settings.masked:
-            out |= (rest > low - margin) & (rest < high + margin)
-        return np.where(out, np.inf, 0.0).astype(np.float32)
-
-    @cached_property
-    def _search(self) -> VelocitySearch:
-        limit = self.settings.max_velocity
-        return VelocitySearch(self.bins.wavelength, self.starter.spectra, limit)
+            level = continuum.astype(np.float32) @ self.continuum
+            scatter *= np.square(np.maximum(level, 0.05, out=level), out=level)
+        scatter += masked
+        unscaled = np.ones(len(binned))
+        seen = Observations(binned.flux, binned.variance, scatter, binned.correlation, unscaled)
+        found = self.solve(seen, np.hstack([continuum, guess.parameters]))
+        return _Attempt(seen, found, guess.rival)
 
     def _follow_shifts(self, binned: BinnedSpectra, attempt: _Attempt) -> None:
         """Search for the velocity of stars that do not fit at rest, and fit them again there."""
         found = attempt.found
         strayed = np.abs(found.velocity) > MAX_SHIFT
         misfit = found.chi2 + found.pressure > found.chi2_ceiling
-        rows = np.flatnonzero(strayed | misfit | (binned.snr < BLIND_SNR) | self._measure_noise)
+        rows = np.flatnonzero(strayed | misfit | (binned.snr < BLIND_SNR) | self.measures_noise)
         if not len(rows):
             return
-        frame = self._search(binned.flux[rows], binned.variance[rows])
+        frame = self._starter.velocity(self.bins, binned.flux[rows], binned.variance[rows])
         agrees = np.abs(frame - found.velocity[rows]) < 2 * SEARCH_STEP
         frame = np.where(agrees, found.velocity[rows], frame)
         shifted = np.abs(frame) > MAX_SHIFT
@@ -201,57 +120,31 @@ class GridFitter:
             return
         there = self._attempt(binned[rows], frame)
         better = agrees | (there.found.chi2 / there.found.dof < (found.chi2 / found.dof)[rows])
-        attempt.take(rows, there, better)
+        attempt.replace(rows, there, better)
 
     def _avoid_emission(self, binned: BinnedSpectra, attempt: _Attempt) -> None:
         """Fit again, with wider masks, the stars whose emission spills out of them."""
         seen, found = attempt.seen, attempt.found
-        # The anchors' spectra are enough to pass over most stars at rest.
-        rim = np.flatnonzero(_rim(self._left_out))
-        level = found.continuum @ self.continuum[:, rim] if len(self.continuum) else 1.0
-        excess = seen.flux[:, rim] - level * self.starter.spectra[:, rim][seen.anchor]
-        suspect = _stands_out(excess, seen.variance[:, rim], SPILL / 2)
+        # Stars at rest share their masks, so a few bins are enough to pass over most of them.
+        rim = np.flatnonzero(second_looks.rim(self.masked))
+        suspect = second_looks.spills(
+            seen.flux[:, rim] - found.model[:, rim], seen.variance[:, rim]
+        )
         rows = np.flatnonzero(suspect | (np.abs(found.velocity) > MAX_SHIFT))
         for margin in self.settings.emission_margins:
             if len(rows):
-                some = seen[rows]
-                variance = np.where(_rim(some.scatter), some.variance, np.inf)
-                rows = rows[_stands_out(self.residuals(some, found[rows]), variance, SPILL)]
+                variance = np.where(
+                    second_looks.rim(seen.scatter[rows]), seen.variance[rows], np.inf
+                )
+                rows = rows[second_looks.spills(seen.flux[rows] - found.model[rows], variance)]
             if len(rows):
                 wider = self._attempt(binned[rows], found.velocity[rows], margin)
-                attempt.take(rows, wider, np.ones(len(rows), bool))
+                attempt.replace(rows, wider, np.ones(len(rows), bool))
 
-    def _rescale_noise(self, seen: Observations, found: Estimates) -> None:
-        """Take the size of the noise, and its correlation, from the residuals."""
-        residuals = self.residuals(seen, found)
-        bins = np.count_nonzero(np.isfinite(seen.variance + seen.scatter), axis=1)[:, None]
-        scale = np.ones((len(seen), 1))
-        for _ in range(6):
-            scaled = np.clip(residuals / np.sqrt(scale * seen.variance + seen.scatter), -4, 4)
-            power = np.sum(scaled**2, axis=1, keepdims=True)
-            scale = np.clip(scale * power / bins, self.bins.independent_scale, MAX_NOISE_SCALE)
-        seen.variance = (seen.variance * scale).astype(np.float32)
-        neighbours = np.sum(scaled[:, 1:] * scaled[:, :-1], axis=1)
-        seen.correlation = np.clip(neighbours / np.maximum(power[:, 0], 1e-30), 0.0, 0.7)
-
-    def _drop_spikes(self, seen: Observations, found: Estimates, rows: np.ndarray) -> None:
+    def _drop_spikes(self, seen: Observations, found: Estimates, clip: float) -> None:
         """Fit again without the few bins that miss by far more than the rest."""
-        if not len(rows):
-            return
-        some = seen[rows]
-        miss = np.abs(self.residuals(some, found[rows])) / np.sqrt(some.variance + some.scatter)
-        rest = np.quantile(miss, 1 - MAX_CLIPPED, axis=1, keepdims=True)
-        some.variance[miss > np.maximum(rest, self.settings.clip or np.inf)] = np.inf
-        seen[rows], found[rows] = some, self.solve(some, found.parameters[rows])[0]
-
-
-def _rim(scatter: np.ndarray) -> np.ndarray:
-    """The masked bins that have a fitted neighbour."""
-    masked = np.isinf(scatter)
-    return masked & ~(np.roll(masked, 1, axis=-1) & np.roll(masked, -1, axis=-1))
-
-
-def _stands_out(excess: np.ndarray, variance: np.ndarray, limit: float) -> np.ndarray:
-    """Whether each star's weighted mean excess is above a limit by more than noise explains."""
-    precision = np.sum(1 / variance, axis=1) + 1e-6
-    return np.sum(excess / variance, axis=1) / precision > np.hypot(limit, 3.5 * precision**-0.5)
+        rows = np.flatnonzero(found.worst > clip)
+        if len(rows):
+            some, first = seen[rows], found[rows]
+            some.variance[second_looks.spikes(some, first, clip)] = np.inf
+            seen[rows], found[rows] = some, self.solve(some, first.parameters)

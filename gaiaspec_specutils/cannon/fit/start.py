@@ -2,16 +2,24 @@
 
 The spectrum is compressed to the few dozen directions in which the model can vary, with the same
 weights for every star. There it is matched to the nearest anchor, and refined by the solver.
+Preparing that is slow, so it is done on standard bins, to which spectra on other grids are moved.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ..model.core import SpectralModel
-from ..model.templates import Templates
-from .problem import Problem, SingleStar
-from .solver import minimise
+from ..model.instrument import RVS
+from .binning import Binning
+from .grid import Grid
+from .shifts import VelocitySearch, resampled
+from .solver.descent import Box
+from .solver.doppler import DopplerTable
+from .solver.forward import Data
+from .solver.problem import Problem
+from .solver.tables import SurfaceTable
 
 #: Directions kept to follow the labels, and besides them to follow a small shift.
 LABEL_DIRECTIONS, SHIFT_DIRECTIONS = 48, 12
@@ -28,96 +36,140 @@ MATCHED_DIRECTIONS = 31
 FAR, LOOSE, BAD_MATCH = 1.0, 0.22, 1.6
 #: A rival minimum that is worse by this much chi-square adds nothing to the errors.
 RULED_OUT = 16.0
+#: The standard bins cover the pieces of the band, this many nm long, in which a grid has pixels.
+PIECE = 1.0
 
 
 @dataclass
 class Guess:
-    """Starting points: coordinates and velocity, the continuum, and the anchor each came from.
+    """Starting points: coordinates and velocity, and the coefficients of `Starter.legendre`.
 
-    ``doubt`` (stars, labels) is one standard deviation toward a rival minimum that fits nearly as
+    ``rival`` (stars, labels) is one standard deviation toward another minimum that fits nearly as
     well, and zero if none was found.
     """
 
     parameters: np.ndarray
     continuum: np.ndarray
-    anchor: np.ndarray
-    doubt: np.ndarray
+    rival: np.ndarray
+
+
+def starter_for(grid: Grid) -> "Starter":
+    """The starter that serves a grid, and all that cover the same pieces of the band."""
+    pieces = np.bincount(_piece(grid.model, grid.bins.pixel_wavelength)) > 0
+    return _starter(grid.model, grid.resolving_power, tuple(np.flatnonzero(pieces).tolist()))
+
+
+def _piece(model: SpectralModel, wavelength: np.ndarray) -> np.ndarray:
+    return ((wavelength - model.settings.band[0]) / PIECE).astype(int)
+
+
+@lru_cache(maxsize=6)
+def _starter(
+    model: SpectralModel, resolving_power: float | None, pieces: tuple[int, ...]
+) -> "Starter":
+    first, last = np.ceil(np.divide(model.settings.band, RVS.pixel))
+    pixels = np.arange(first, last) * RVS.pixel
+    return Starter(Grid(model, pixels[np.isin(_piece(model, pixels), pieces)], resolving_power))
 
 
 class Starter:
-    """Finds starting points for rest-frame spectra on one grid of bins.
+    """Finds starting points for spectra, by way of one grid's bins."""
 
-    Parameters
-    ----------
-    continuum : (terms, bins)
-        At least a constant.
-    scatter : (bins,)
-        The model's typical error; infinite in bins that are not fitted.
-
-    Attributes
-    ----------
-    spectra : (anchors, bins)
-        The anchors' spectra.
-    smoothness : (anchors, labels + 1)
-        How alike neighbouring bins are in their pull on each parameter. The noise's correlation
-        between bins matters in proportion.
-    """
-
-    def __init__(
-        self, model: SpectralModel, templates: Templates, continuum: np.ndarray, scatter: np.ndarray
-    ) -> None:
-        self._anchors = np.pad(model.domain.anchors, ((0, 0), (0, 1)))
-        self._continuum, self._fitted = continuum, np.isfinite(scatter)
-        self._penalty = model.settings.penalty
+    def __init__(self, grid: Grid) -> None:
+        model, table = grid.model, grid.forward.basis
+        self._bins, self._max_velocity = grid.bins, model.settings.max_velocity
+        self.legendre = replace(grid.legendre, terms=max(grid.legendre.terms, 1))
+        self._continuum = continuum = self.legendre(grid.bins.wavelength).astype(np.float32)
+        scatter = np.sqrt(np.median(grid.scatter, axis=0)) + grid.masked
+        self._fitted = np.isfinite(scatter)
         self._to_continuum = np.linalg.pinv(continuum * self._fitted)
-        basis, slope = templates.table(0.0)
+        self._anchors = np.pad(model.domain.anchors, ((0, 0), (0, 1)))
         weights = model.surface(model.domain.anchors)
-        self.spectra = weights[:, 0] @ basis
+        basis = table.spectra(np.eye(len(model.basis)), np.zeros(1))[0]
+        self._spectra = weights[:, 0] @ basis
 
         shape = TYPICAL_NOISE / np.hypot(TYPICAL_NOISE, scatter.astype(float))
         fewer, back = _leading_components(weights[:, 0], basis * shape)
-        surface = replace(model.surface, coefficients=model.surface.coefficients @ fewer)
-        spanned = np.vstack([continuum, back @ basis, back[:SHIFT_DIRECTIONS] @ slope])
+        slope = np.diff(table.spectra(back, np.array([-0.5, 0.5])), axis=0)[0]
+        spanned = np.vstack([continuum, back @ basis, slope[:SHIFT_DIRECTIONS]])
         directions = np.linalg.qr((spanned * shape).T)[0]
         # The first direction is the flux level; the continuum's other terms are projected out.
         directions = np.delete(directions, np.s_[1 : len(continuum)], axis=1)
         directions *= np.sign(directions[:, 0].sum())
         self._compress = (directions * shape[:, None]).astype(np.float32)
 
-        compressed = Templates(lambda velocity: back @ templates.table(velocity) @ self._compress)
-        self._forward = SingleStar(surface, compressed, model.domain)
-        self._box = self._forward.box(min(MAX_SHIFT, model.settings.max_velocity))
-        self._linearise(weights @ fewer, directions)
+        nodes = MAX_SHIFT * np.array([-0.95, -0.4, 0.4, 0.95])
+        surface = replace(model.surface, coefficients=model.surface.coefficients @ fewer)
+        self._forward = grid.forward._replace(
+            surface=SurfaceTable.of(surface),
+            basis=DopplerTable.through(nodes, table.spectra(back, nodes) @ self._compress),
+            continuum=np.ones((1, directions.shape[1]), np.float32),
+        )
+        reach = min(MAX_SHIFT, self._max_velocity)
+        self._box = Box.of_star(model.domain.lower, model.domain.upper, reach)
+        self._linearise(weights @ fewer, back @ basis @ self._compress, slope @ self._compress)
 
-    def __call__(self, flux: np.ndarray, variance: np.ndarray) -> Guess:
-        """Starting points for binned spectra."""
-        gaps = np.flatnonzero(np.isinf(variance) & self._fitted)
-        curve = np.ones_like(flux)
-        data = self._filled(flux.copy(), gaps, curve) @ self._compress
-        for searched in (ROUGH_ANCHORS, None):
-            anchor = (data @ self._matched @ self._scores[:, :searched]).argmax(axis=1)
-            template = self.spectra[anchor]
-            continuum = self._filled(flux / template, gaps, curve) @ self._to_continuum
-            curve = np.maximum(continuum @ self._continuum, 0.05)
-            data = self._filled(flux / curve, gaps, template) @ self._compress
-
-        precision = np.mean(1 / (variance + np.float32(TYPICAL_NOISE / 4) ** 2), axis=1)
+    def __call__(
+        self, bins: Binning, flux: np.ndarray, variance: np.ndarray, frame: np.ndarray
+    ) -> Guess:
+        """Starting points for spectra in any bins, which lie near given velocities."""
+        precision = np.sum(1 / (variance + np.float32(TYPICAL_NOISE / 4) ** 2), axis=1)
+        precision /= len(self._bins)
+        if frame.any() or not self._shares(bins):
+            flux = np.where(np.isinf(variance), np.nan, flux)
+            flux = resampled(flux, bins.wavelength, self._bins.wavelength, frame)
+            bad = np.isnan(flux)
+            flux[bad] = 0
+        else:
+            bad = np.isinf(variance)
+        data, continuum, anchor = self._match(flux, np.flatnonzero(bad & self._fitted))
         parameters, objective = self._refine(data, precision, anchor)
 
         # Where the labels are loosely held, or the match is bad, there may be a better minimum.
         loose = self._softness[anchor] > LOOSE * np.sqrt(precision)
         rows = np.flatnonzero(loose | (objective > BAD_MATCH * data.shape[1]))
-        doubt = np.zeros_like(parameters[:, 1:-1])
+        rival = np.zeros_like(parameters[:, 1:-1])
         if len(rows):
-            rival = self._distant_anchor(data[rows], parameters[rows, 1:])
-            there, objective_there = self._refine(data[rows], precision[rows], rival)
+            distant = self._distant_anchor(data[rows], parameters[rows, 1:])
+            there, objective_there = self._refine(data[rows], precision[rows], distant)
             gap = objective_there - objective[rows]
             # A rival that is worse by n^2 in chi-square should lie about n errors away.
             share = np.maximum(1 / (2 + np.abs(gap)) - 1 / (2 + RULED_OUT), 0.0)
-            doubt[rows] = (there - parameters[rows])[:, 1:-1] * np.sqrt(share)[:, None]
-            better = gap < 0
-            parameters[rows[better]], anchor[rows[better]] = there[better], rival[better]
-        return Guess(parameters[:, 1:], continuum * parameters[:, :1], anchor, doubt)
+            rival[rows] = (there - parameters[rows])[:, 1:-1] * np.sqrt(share)[:, None]
+            parameters[rows[gap < 0]] = there[gap < 0]
+        parameters[:, -1] += frame
+        return Guess(parameters[:, 1:], continuum * parameters[:, :1], rival)
+
+    def velocity(self, bins: Binning, flux: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The velocities of spectra in any bins, however large, to about `SEARCH_STEP`."""
+        weight = 1 / (variance + np.float32(0.01) ** 2)
+        if not self._shares(bins):
+            both = np.concatenate([np.where(weight > 0, flux, np.nan), weight])
+            both = resampled(both, bins.wavelength, self._bins.wavelength, np.zeros(len(both)))
+            flux, weight = both[: len(flux)], both[len(flux) :]
+            weight = np.where(np.isnan(flux), 0, np.maximum(weight, 0))
+        return self._search(flux, weight)
+
+    @cached_property
+    def _search(self) -> VelocitySearch:
+        return VelocitySearch(self._bins.wavelength, self._spectra, self._max_velocity)
+
+    def _shares(self, bins: Binning) -> bool:
+        """Whether some bins are the standard ones."""
+        own = self._bins.wavelength
+        return len(bins) == len(own) and bool(np.abs(bins.wavelength - own).max() < 2e-4)
+
+    def _match(self, flux: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The compressed, normalised spectra, their continua and their nearest anchors."""
+        curve = np.ones_like(flux)
+        data = _filled(flux.copy(), gaps, curve) @ self._compress
+        for searched in (ROUGH_ANCHORS, None):
+            anchor = (data @ self._matched @ self._scores[:, :searched]).argmax(axis=1)
+            template = self._spectra[anchor]
+            continuum = _filled(flux / template, gaps, curve) @ self._to_continuum
+            curve = np.maximum(continuum @ self._continuum, 0.05)
+            data = _filled(flux / curve, gaps, template) @ self._compress
+        return data, continuum, anchor
 
     def _refine(
         self, data: np.ndarray, precision: np.ndarray, anchor: np.ndarray
@@ -126,10 +178,11 @@ class Starter:
         step = np.einsum("npk,nk->np", self._gain[anchor], _shapes(data) - self._shapes[anchor])
         step /= np.maximum(np.linalg.norm(step / self._box.reach, axis=1, keepdims=True), 1.0)
         start = np.column_stack([np.ones(len(data)), self._anchors[anchor] + step])
-        unit = np.ones((1, data.shape[1]), np.float32)
-        problem = Problem(self._forward, data, np.sqrt(precision)[:, None], unit, self._penalty)
-        found = minimise(problem, start, problem.box(self._box), tolerance=0.3, max_steps=8)
-        return found.parameters, found.objective
+        variance = np.repeat(1 / precision[:, None], data.shape[1], axis=1)
+        compressed = Data(data, variance, np.zeros_like(data), np.zeros(len(data)))
+        problem = Problem(self._forward, compressed, self._box.with_continuum(1))
+        found = problem.minimise(start[:, None], tolerance=0.3, max_steps=8)
+        return found.parameters[:, 0], (found.objective - found.last_gain)[:, 0]
 
     def _distant_anchor(self, data: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         """The best-matching anchor among those far from given parameters."""
@@ -138,9 +191,8 @@ class Starter:
         near = closeness > np.sum(points**2, axis=1, keepdims=True) - FAR**2
         return np.where(near, -np.inf, data @ self._matched @ self._scores).argmax(axis=1)
 
-    def _linearise(self, weights: np.ndarray, directions: np.ndarray) -> None:
+    def _linearise(self, weights: np.ndarray, basis: np.ndarray, slope: np.ndarray) -> None:
         """Store, for each anchor, the matrix that turns a difference in shape into a step."""
-        basis, slope = self._forward.templates.table(0.0)
         spectra = weights[:, 0] @ basis
         self._shapes = shapes = _shapes(spectra)
         # The nearest anchor has the largest (shape . anchor - |anchor|^2 / 2), times the level.
@@ -159,13 +211,11 @@ class Starter:
         variance = np.einsum("nii->ni", np.linalg.inv(curvature + damping / 100))
         self._softness = np.sqrt(variance[:, :-1].max(axis=1)) / level[:, 0, 0]
         self._gain = gain.astype(np.float32)
-        neighbours = directions[1:, 1:].T @ directions[:-1, 1:]
-        self.smoothness = np.sum(gain @ neighbours * gain, axis=2) / np.sum(gain**2, axis=2)
 
-    @staticmethod
-    def _filled(values: np.ndarray, gaps: np.ndarray, filling: np.ndarray) -> np.ndarray:
-        values.flat[gaps] = filling.flat[gaps]
-        return values
+
+def _filled(values: np.ndarray, gaps: np.ndarray, filling: np.ndarray) -> np.ndarray:
+    values.flat[gaps] = filling.flat[gaps]
+    return values
 
 
 def _shapes(compressed: np.ndarray) -> np.ndarray:

@@ -52,6 +52,11 @@ class Density:
         gradient = np.einsum("nt,ntl->nl", terms[:, : linear.shape[1]], linear)
         return (peak + np.log(total))[:, 0] / np.log(10), gradient / np.log(10)
 
+    @property
+    def exponents(self) -> np.ndarray:
+        """Each kernel's natural logarithm as a quadratic: (terms, kernels)."""
+        return self._quadratics[0]
+
     @cached_property
     def _quadratics(self) -> tuple[np.ndarray, np.ndarray]:
         """Each kernel's logarithm as a polynomial, and that polynomial's gradient."""

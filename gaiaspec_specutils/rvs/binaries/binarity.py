@@ -5,15 +5,16 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from ...cannon.fit.coverage import BROADENING_LABELS
 from ...cannon.fit.estimates import standard_errors
-from ...cannon.fit.solver import ROUNDING, stiffened, sweep
+from ...cannon.fit.solver.descent import ROUNDING
 from ...catalog.labels import KM_S
 from ...catalog.results import Description, Findings, describe
 from ...stellar import main_sequence
 from ..chunk import ChunkFit
 from ..model import model_flux
 from ..verdicts import MASKING, any_of, chi2_limit
-from .pair import BROADENING_LABELS, MAX_OFFSET, MIN_LOGG, PairModel
+from .pair import MAX_OFFSET, MIN_LOGG, PairModel
 from .search import PairSearch
 
 #: Few red giants are hotter than this, in K, or broader than this, in km/s.
@@ -137,16 +138,14 @@ class Pairs:
     @cached_property
     def misfit(self) -> np.ndarray:
         """The chi-square per bin that is the model's fault: its known scatter, and any excess."""
-        weight = self.search.single.root_weight**2
+        weight = 1 / (self.seen.variance + self.seen.scatter)
         share = np.vecdot(np.minimum(self.seen.scatter, 1e6), weight) / np.sum(weight > 0, axis=1)
         return share + np.maximum(self.reduced_chi2 - 1, 0)
 
     @cached_property
     def binned(self) -> tuple[np.ndarray, np.ndarray]:
         """The single-star model and the pair's, in the bins."""
-        rows, search = np.arange(len(self.rows)), self.search
-        single = search.single.spectra(self.single.parameters, rows)
-        return single, search.problem.spectra(self.best.parameters, rows)
+        return self.single.model, self.search.problem(self.best.parameters).model
 
     def improvement_fraction(self) -> np.ndarray:
         """The share of the two models' difference that brings the pair closer to the data."""
@@ -161,7 +160,7 @@ class Pairs:
         stars = self.stars.reshape(-1, self.stars.shape[2])
         each = model_flux(grid.model, grid.basis, stars[:, :-1], stars[:, -1], wavelength)
         continuum, inner = np.split(self.best.parameters, [self.terms], axis=1)
-        flux = np.einsum("ns,nsp->np", self.model.shares(inner)[0], each.reshape(len(inner), 2, -1))
+        flux = np.einsum("ns,nsp->np", self.model.shares(inner), each.reshape(len(inner), 2, -1))
         if self.terms:
             flux *= self.chunk.scale[self.rows, None] * (continuum @ grid.legendre(wavelength))
         return flux
@@ -197,13 +196,16 @@ class Pairs:
 
     def _covariance(self) -> np.ndarray:
         """Of the pair's parameters: the fit's, widened by correlation and misfit, and the floor."""
-        gram, box, core = self.best.gram, self.search.box, self.model.model
-        curvature = np.einsum("nii->ni", gram)[:, :-1]
+        curvature, box, core = (
+            self.best.gram[:, :-1, :-1],
+            self.search.problem.box,
+            self.model.model,
+        )
         # A label that the data do not constrain gets the spread of an even guess over its range.
-        stiffness = 12 / (box.upper - box.lower) ** 2 + ROUNDING * curvature
-        widening = (self.inflation + ALIGNED_MISFIT * self.misfit)[:, None, None]
-        swept = sweep(stiffened(gram / widening, stiffness))
-        covariance = -swept[self.terms : -1, self.terms : -1].transpose(2, 0, 1)
+        prior = 12 / (box.upper - box.lower) ** 2 + ROUNDING * np.einsum("nii->ni", curvature)
+        curvature = curvature / (self.inflation + ALIGNED_MISFIT * self.misfit)[:, None, None]
+        np.einsum("nii->ni", curvature)[:] += prior
+        covariance = np.linalg.inv(curvature)[:, self.terms :, self.terms :]
         floors = [
             np.pad(core.blend(core.floor, self.stars[:, star, :-1]), ((0, 0), (0, 1)))
             for star in (0, 1)

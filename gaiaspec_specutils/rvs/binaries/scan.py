@@ -8,19 +8,18 @@ import numpy as np
 
 from ...stellar import main_sequence
 from .pair import MAX_OFFSET, PairModel
-from .shifts import NODE_STEP
 from .starts import Residuals
 
 #: The companions' temperatures, K.
 TEMPERATURES = np.array([3000, 3250, 3550, 3900, 4300, 4700, 5100, 5500, 6000, 6600, 7300.0])
-#: Their kinds: broadening in km/s, nodes between velocities, and log g above the main sequence.
+#: Their kinds: broadening and step in velocity, both in km/s, and log g above the main sequence.
 KINDS = (
-    (0.0, 3, 0.0),
-    (25.0, 5, 0.0),
-    (60.0, 9, -0.6),
-    (60.0, 9, 0.5),
-    (140.0, 14, -0.8),
-    (140.0, 14, 0.7),
+    (0.0, 9.0, 0.0),
+    (25.0, 15.0, 0.0),
+    (60.0, 27.0, -0.6),
+    (60.0, 27.0, 0.5),
+    (140.0, 42.0, -0.8),
+    (140.0, 42.0, 0.7),
 )
 #: Stars share a bank if they round alike in chemistry, as coordinates, and in velocity, km/s.
 CHEMISTRY_STEP, FRAME_STEP = 0.5, 48.0
@@ -48,16 +47,16 @@ class Bank:
         coordinates, frame = np.tile(key[:-1], (len(TEMPERATURES), 1)), key[-1]
         coordinates[:, pairs.teff] = pairs.coordinate(pairs.teff, TEMPERATURES)
         stars, widths, spectra = [], [], []
-        for width, stride, above in KINDS if pairs.broadening else KINDS[:1]:
+        for width, step, above in KINDS if pairs.broadening else KINDS[:1]:
             gravity = main_sequence.gravity(TEMPERATURES) + above
             coordinates[:, pairs.logg] = pairs.coordinate(pairs.logg, gravity)
             for index in pairs.broadening:
                 coordinates[:, index] = pairs.coordinate(index, np.array(width))
             inside = np.clip(coordinates, box.lower[:-1], box.upper[:-1])
-            count = round(MAX_OFFSET / (NODE_STEP * stride))
-            nodes = round(frame / NODE_STEP) + stride * np.arange(-count, count + 1)
-            spectra += list(pairs.shifted.at_nodes(pairs.model.surface(inside)[:, 0], nodes))
-            velocity = np.repeat(nodes * NODE_STEP, len(inside))
+            count = round(MAX_OFFSET / step)
+            nodes = frame + step * np.arange(-count, count + 1)
+            spectra += list(pairs.forward.basis.spectra(pairs.model.surface(inside)[:, 0], nodes))
+            velocity = np.repeat(nodes, len(inside))
             stars.append(np.column_stack([np.tile(inside, (len(nodes), 1)), velocity]))
             widths.append(np.full(len(velocity), width))
         self.stars, self.sharp = np.concatenate(stars), np.concatenate(widths) < SHARP
@@ -105,10 +104,7 @@ class Bank:
         ]
 
     def _flux(self, stars: np.ndarray) -> np.ndarray:
-        teff = self.pairs.label(self.pairs.teff, stars[:, self.pairs.teff])
-        return np.exp(
-            main_sequence.log_flux(np.clip(teff, *main_sequence.TEFF_RANGE)), dtype=np.float32
-        )
+        return np.exp(self.pairs.log_flux(stars[:, self.pairs.teff]), dtype=np.float32)
 
     def _products(self, left: Residuals) -> tuple[np.ndarray, ...]:
         """Of each companion minus the star: what the fit absorbs, the match, and the power left."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...cannon.fit.linearised import Linearised
-from ...cannon.fit.problem import Problem
+from ...cannon.fit.solver.problem import Problem
 from .pair import PairModel
 
 
@@ -23,6 +23,8 @@ class Residuals:
         Weighted, and orthogonal to the directions that the fit absorbs.
     """
 
+    single: Problem
+    rows: np.ndarray
     parameters: np.ndarray
     linear: Linearised
     weight: np.ndarray
@@ -33,9 +35,10 @@ class Residuals:
         cls, pairs: PairModel, single: Problem, parameters: np.ndarray, rows: np.ndarray
     ) -> "Residuals":
         """For some rows of a single-star problem, given their best parameters."""
-        leeway = np.r_[np.full(len(single.continuum), np.inf), pairs.star_box.reach]
-        linear = Linearised.at(single, parameters, rows, leeway)
-        weight = linear.level * single.root_weight[rows]
-        residual = single.flux[rows] * single.root_weight[rows] - linear.spectra * weight
+        linear = Linearised.at(
+            single, parameters, rows, pairs.star_box.with_continuum(pairs.terms).reach
+        )
+        weight = linear.level * linear.root_weight
+        residual = single.data.flux[rows] * linear.root_weight - linear.spectra * weight
         residual -= (residual[:, None] @ linear.directions.mT @ linear.directions)[:, 0]
-        return cls(parameters, linear, weight, residual)
+        return cls(single, rows, parameters, linear, weight, residual)

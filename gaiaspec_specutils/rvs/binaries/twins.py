@@ -57,8 +57,8 @@ class Twins:
         terms = left.parameters.shape[1] - pairs.places.shape[1]
         star = left.parameters[:, terms:]
         unit = self._units(star)
-        curves = self._curvatures(star) * (unit[:, self.i] * unit[:, self.j])[..., None]
-        curves *= left.weight[:, None]
+        curves = self._curvatures(left) * (unit[:, self.i] * unit[:, self.j])[..., None]
+        curves *= linear.root_weight[:, None]
         absorbed = curves @ linear.directions.mT
         metric = curves @ curves.mT - absorbed @ absorbed.mT
         shift = -absorbed @ linear.steps
@@ -109,17 +109,17 @@ class Twins:
         unit[:, -1] = np.hypot(HIDDEN_SPLIT, 1.1 * _broadening(pairs, star))
         return unit[:, pairs.own]
 
-    def _curvatures(self, star: np.ndarray) -> np.ndarray:
-        """Second derivatives of the spectra by each two own parameters: (stars, moments, bins)."""
-        pairs, own, domain = self.pairs, self.pairs.own, self.pairs.model.domain
-        steps = np.diag(pairs.star_box.reach)[own] / 2
-        points = star[:, None, None] + steps[:, None] * [[1], [-1]]
-        points[..., :-1] = np.clip(points[..., :-1], domain.lower, domain.upper)
+    def _curvatures(self, left: Residuals) -> np.ndarray:
+        """Second derivatives of the model by each two own parameters: (stars, moments, bins)."""
+        own, box = self.pairs.terms + self.pairs.own, left.single.box
+        steps = np.diag(np.nan_to_num(box.reach, posinf=0))[own] / 2
+        points = left.parameters[:, None, None] + steps[:, None] * [[1], [-1]]
+        points[..., :-1] = np.clip(points[..., :-1], box.lower[:-1], box.upper[:-1])
         spans = (points[:, :, 0] - points[:, :, 1]).sum(axis=2).astype(np.float32)
-        flat = points.reshape(-1, star.shape[1])
-        slopes = pairs.shifted(pairs.model.surface(flat[:, :-1]), flat[:, -1])
+        rows = np.repeat(left.rows, 2 * len(own))
+        slopes = left.single(points.reshape(len(rows), -1), rows, jacobian=True).jacobian
         slopes = slopes.reshape(*points.shape[:3], *slopes.shape[1:])
-        change = slopes[:, self.i, 0, 1 + own[self.j]] - slopes[:, self.i, 1, 1 + own[self.j]]
+        change = slopes[:, self.i, 0, own[self.j]] - slopes[:, self.i, 1, own[self.j]]
         return change / spans[:, self.i, None]
 
 

@@ -141,16 +141,15 @@ def _propagate(chunk: ChunkFit, rows: np.ndarray, weights: np.ndarray) -> tuple[
     """
     grid, seen = chunk.grid, chunk.seen[rows]
     problem = grid.problem(seen)
-    box = problem.box(grid.forward.box(grid.settings.max_velocity))
-    parameters, leeway = chunk.found[rows].parameters, box.upper - box.lower
-    linear = Linearised.at(problem, parameters, np.arange(len(rows)), leeway)
+    parameters, width = chunk.found[rows].parameters, problem.box.upper - problem.box.lower
+    linear = Linearised.at(problem, parameters, np.arange(len(rows)), width)
     weights /= np.maximum(linear.level[:, None], 1e-3)
     absorbed = weights @ linear.jacobian.mT @ linear.steps.mT @ linear.directions
 
     known = np.isfinite(seen.variance)
     typical = np.sum(seen.variance, axis=1, where=known) / known.sum(axis=1)
     noise = np.sqrt(np.where(known, seen.variance, typical[:, None].astype(np.float32)))
-    response = (weights - absorbed * problem.root_weight[:, None]) * noise[:, None]
+    response = (weights - absorbed * linear.root_weight[:, None]) * noise[:, None]
     neighbours = np.vecdot(response[..., 1:], response[..., :-1])
     variance = np.vecdot(response, response) + 2 * seen.correlation[:, None] * neighbours
     return np.sqrt(np.maximum(variance, 0)), weights[:, -1]

@@ -145,7 +145,7 @@ class Examination:
         believed = pairs.fits & (plain | (~suspect & (dwarf | double_lined)))
         candidate = believed & (score > 1)
 
-        self.emission[rows] = np.where(candidate, left, emission)
+        self.emission[rows] = np.where(candidate & (emission > 1), left, emission)
         self.delta_chi2[rows] = np.where(dwarf | candidate, pairs.best.gain, np.nan)
         self.binary_score[rows] = np.where(candidate | (dwarf & (score <= 1)), score, np.nan)
 

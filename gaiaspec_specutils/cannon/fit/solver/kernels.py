@@ -1,0 +1,173 @@
+"""How the fit's inner loops are compiled, and the small linear algebra that they share.
+
+The matrices of one star are so small that BLAS spends its time packing them: these loops are
+several times quicker. Kernels allocate nothing and check no index; their callers size the arrays.
+"""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+
+#: `multiply` works on this many rows at once.
+ROW_BLOCK = 6
+#: Rows of float32 are padded to whole vectors of this many values.
+VECTOR = 16
+#: The columns of a block that fills the processor's registers.
+_WIDE = 2 * VECTOR if binding.get_host_cpu_features().get("avx512f") else VECTOR
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"arcp", "contract", "nsz", "reassoc"},  # NaN and infinity keep their meaning.
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # No reference counts, which would cost more than the arithmetic.
+}
+_SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+def inner(function: F) -> F:
+    """Compile a function that only kernels call."""
+    return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def kernel(function: F) -> F:
+    """Compile a function on its first call, and keep the machine code for later processes."""
+    # Numba would not notice a change in a function that this one calls from another file.
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def padded(count: int, block: int) -> int:
+    """A count, rounded up to whole blocks."""
+    return -(-count // block) * block
+
+
+def vectors(*shape: int) -> np.ndarray:
+    """Zeros of float32, whose rows are padded to whole vectors and aligned in memory."""
+    shape = (*shape[:-1], padded(shape[-1], VECTOR))
+    size = np.multiply.reduce(shape)
+    memory = np.zeros(size + VECTOR, np.float32)
+    start = -memory.ctypes.data // 4 % VECTOR
+    return memory[start : start + size].reshape(shape)
+
+
+@intrinsic(prefer_literal=True)
+def _block(_: Any, left: Any, right: Any, out: Any, i: Any, j: Any, add: Any, width: Any) -> Any:
+    """`multiply` for the block of `ROW_BLOCK` rows by ``width`` columns at row i and column j.
+
+    The sums stay in vector registers, which Numba's own loops do not achieve.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), width.literal_value)
+        first_row, column, adding = arguments[3:6]
+        arrays = [
+            context.make_array(t)(context, builder, a)
+            for t, a in zip(signature.args[:3], arguments, strict=False)
+        ]
+
+        def address(array: int, *index: Any, kind: Any = vector) -> Any:
+            item = cgutils.get_item_pointer(
+                context, builder, signature.args[array], arrays[array], index
+            )
+            return builder.bitcast(item, kind.as_pointer())
+
+        rows = [builder.add(first_row, first_row.type(n)) for n in range(ROW_BLOCK)]
+        before = [builder.load(address(2, row, column), align=4) for row in rows]
+        sums = [
+            cgutils.alloca_once_value(builder, builder.select(adding, b, vector(None)))
+            for b in before
+        ]
+        with cgutils.for_range(builder, builder.extract_value(arrays[1].shape, 0)) as loop:
+            values = builder.load(address(1, loop.index, column), align=4)
+            for row, total in zip(rows, sums, strict=True):
+                factor = builder.load(address(0, row, loop.index, kind=vector.element))
+                factor = builder.insert_element(vector(None), factor, cgutils.int32_t(0))
+                factor = builder.shuffle_vector(
+                    factor, factor, ir.VectorType(cgutils.int32_t, vector.count)(None)
+                )
+                term = builder.fmul(factor, values, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        for row, total in zip(rows, sums, strict=True):
+            builder.store(builder.load(total), address(2, row, column), align=4)
+
+    return numba.void(left, right, out, numba.intp, numba.intp, numba.boolean, width), generate
+
+
+@register_jitable(**_OPTIONS)  # Unlike `inner`, it is not compiled anew for constant arguments.
+def multiply(
+    left: np.ndarray, right: np.ndarray, out: np.ndarray, start: int, stop: int, add: bool
+) -> None:
+    """Put some columns of ``left @ right`` in ``out``, or add them to it.
+
+    The arrays are float32, in whole blocks of rows and whole vectors of columns.
+    """
+    middle = stop - (stop - start) % _WIDE
+    for i in range(0, len(left), ROW_BLOCK):
+        for j in range(start, middle, _WIDE):
+            _block(left, right, out, i, j, add, _WIDE)
+        for j in range(middle, stop, VECTOR):
+            _block(left, right, out, i, j, add, VECTOR)
+
+
+@inner
+def products(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    """The Gram matrix ``(rows * weight) @ rows.T``, of as many rows as ``out`` has."""
+    last = len(out) - 1
+    for i in range(len(out)):
+        for k in range(0, i + 1, 4):
+            k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+            a = b = c = d = np.float32(0)
+            for j in range(len(weight)):
+                weighted = rows[i, j] * weight[j]
+                a += weighted * rows[k, j]
+                b += weighted * rows[k1, j]
+                c += weighted * rows[k2, j]
+                d += weighted * rows[k3, j]
+            out[i, k], out[i, k1], out[i, k2], out[i, k3] = a, b, c, d
+        for k in range(i):
+            out[k, i] = out[i, k]
+
+
+@inner
+def factorise(gram: np.ndarray, diagonal: np.ndarray, out: np.ndarray) -> None:
+    """The LDL' factors of a Gram matrix's curvature, with something added along its diagonal.
+
+    ``out`` gets L below its diagonal, one over D on it, and DL' above it.
+    """
+    for i in range(len(diagonal)):
+        for j in range(i + 1):
+            value = gram[i, j] + (diagonal[i] if i == j else 0.0)
+            for k in range(j):
+                value -= out[k, i] * out[j, k]
+            if i == j:
+                out[i, i] = 1 / value
+            else:
+                out[j, i], out[i, j] = value, value * out[j, j]
+
+
+@inner
+def substitute(factors: np.ndarray, values: np.ndarray) -> None:
+    """Solve, in place, the equations whose matrix `factorise` has factorised."""
+    for i in range(len(values)):
+        value = values[i]
+        for k in range(i):
+            value -= factors[i, k] * values[k]
+        values[i] = value
+    for i in range(len(values) - 1, -1, -1):
+        value = values[i]
+        for k in range(i + 1, len(values)):
+            value -= factors[i, k] * values[k]
+        values[i] = value * factors[i, i]
