@@ -1,4 +1,4 @@
-"""A Gaussian belief about each star, updated by independent scalar measurements."""
+"""A Gaussian posterior for each star, updated by independent scalar measurements."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..cannon.fit.estimates import standard_errors
 from ..cannon.rows import Rows
 
 #: Measurements are linearised anew this many times.
-_ITERATIONS = 5
+_ITERATIONS = 3
 
 
-class Reading(NamedTuple):
+class Linearised(NamedTuple):
     """One measurement of each star, linearised about a point.
 
     Attributes
@@ -33,68 +32,70 @@ class Reading(NamedTuple):
 
 
 #: Linearises a measurement about points of shape (stars, dimensions).
-Measurement = Callable[[np.ndarray], Reading]
+Measurement = Callable[[np.ndarray], Linearised]
 
 
 @dataclass
-class Belief(Rows):
-    """A mean within bounds, with its total covariance and the part that comes from noise."""
+class Posterior(Rows):
+    """A mean, with its total covariance and the part of that which comes from noise."""
 
     mean: np.ndarray
     covariance: np.ndarray
     noise: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
 
 
 @dataclass
-class Update(Rows):
-    """The new belief, the chi-square that it cost, and which measurements each star had."""
+class Update(Posterior):
+    """A new posterior, the chi-square that it cost, and which measurements each star had."""
 
-    mean: np.ndarray
-    covariance: np.ndarray
-    noise: np.ndarray
     chi2: np.ndarray
     used: np.ndarray
 
 
-def update(belief: Belief, measurements: Sequence[Measurement]) -> Update:
+def projected(covariance: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """The variance of a function that has this gradient."""
+    return np.vecdot(slope, np.einsum("nij,nj->ni", covariance, slope))
+
+
+def update(
+    prior: Posterior, measurements: Sequence[Measurement], lower: np.ndarray, upper: np.ndarray
+) -> Update:
     """The most probable point within the bounds, by an iterated Kalman update."""
-    point, count = belief.mean, len(belief)
+    point, count = prior.mean, len(prior)
     for iteration in range(1, _ITERATIONS + 1):
         used = np.zeros((count, len(measurements)), bool)
-        state = Update(belief.mean, belief.covariance, belief.noise, np.zeros(count), used)
+        state = Update(prior.mean, prior.covariance, prior.noise, np.zeros(count), used)
         for i, measurement in enumerate(measurements):
-            reading = measurement(point)
-            used[:, i] = np.isfinite(reading.residual + reading.variance)
-            _absorb(state, reading, point, used[:, i], with_noise=iteration == _ITERATIONS)
-        _confine(state, belief.lower, belief.upper)
+            linear = measurement(point)
+            used[:, i] = np.isfinite(linear.residual + linear.variance)
+            _absorb(state, linear, point, used[:, i], with_noise=iteration == _ITERATIONS)
+        _confine(state, lower, upper)
         point = state.mean
     return state
 
 
-def _absorb(
-    state: Update, reading: Reading, point: np.ndarray, used: np.ndarray, with_noise: bool = False
-) -> None:
-    """Take one reading in. The state gets new arrays, and the old ones are left as they were."""
-    slope = np.where(used[:, None], reading.slope, 0.0)
-    surprise = np.where(used, reading.residual, 0.0) - np.einsum(
-        "ni,ni->n", slope, state.mean - point
-    )
-    lever = np.einsum("nij,nj->ni", state.covariance, slope)
-    own = np.where(used, reading.variance, 1.0)
-    variance = np.einsum("ni,ni->n", slope, lever) + own
-    gain = lever / variance[:, None]
-    state.mean = state.mean + gain * surprise[:, None]
-    state.chi2 = state.chi2 + surprise**2 / variance
+def _outer(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,nj->nij", first, second)
 
-    # Joseph's form stays positive however tight the measurement is.
-    kept = np.eye(slope.shape[1]) - gain[:, :, None] * slope[:, None, :]
-    added = gain[:, :, None] * gain[:, None, :]
-    state.covariance = kept @ state.covariance @ kept.swapaxes(1, 2) + added * own[:, None, None]
+
+def _absorb(
+    state: Update, linear: Linearised, point: np.ndarray, used: np.ndarray, with_noise: bool = False
+) -> None:
+    """Take one measurement in. The state gets new arrays; the old ones are left as they were."""
+    slope = np.where(used[:, None], linear.slope, 0.0)
+    innovation = np.where(used, linear.residual, 0.0) - np.vecdot(slope, state.mean - point)
+    cross = np.einsum("nij,nj->ni", state.covariance, slope)
+    predicted = np.vecdot(slope, cross)
+    # However tight the measurement, the variance that it leaves stays above the rounding error.
+    variance = predicted + np.where(used, np.maximum(linear.variance, 1e-14 * predicted), 1.0)
+    gain = cross / variance[:, None]
+    state.mean = state.mean + gain * innovation[:, None]
+    state.chi2 = state.chi2 + innovation**2 / variance
+    state.covariance = state.covariance - _outer(gain, cross)
     if with_noise:
-        noise = np.where(used, reading.noise, 0.0)
-        state.noise = kept @ state.noise @ kept.swapaxes(1, 2) + added * noise[:, None, None]
+        kept = np.eye(slope.shape[1]) - _outer(gain, slope)
+        added = _outer(gain, gain * np.where(used, linear.noise, 0.0)[:, None])
+        state.noise = kept @ state.noise @ kept.swapaxes(1, 2) + added
 
 
 def _confine(state: Update, lower: np.ndarray, upper: np.ndarray) -> None:
@@ -104,14 +105,14 @@ def _confine(state: Update, lower: np.ndarray, upper: np.ndarray) -> None:
         return
     part, lower, upper = state[rows], lower[rows], upper[rows]
     axes = np.eye(part.mean.shape[1])
-    sigma = standard_errors(part.covariance)
+    sigma = np.sqrt(np.einsum("nii->ni", part.covariance))
     for _ in axes:
         back = np.clip(part.mean, lower, upper) - part.mean
         worst = axes[np.argmax(np.abs(back) / sigma, axis=1)]
-        step, width = (back * worst).sum(axis=1), (sigma * worst).sum(axis=1)
+        step, width = np.vecdot(back, worst), np.vecdot(sigma, worst)
         crossed = np.abs(step) > 1e-6 * width
         if not crossed.any():
             break
         pinned = (1e-5 * width) ** 2
-        _absorb(part, Reading(step, worst, pinned, pinned), part.mean, crossed)
+        _absorb(part, Linearised(step, worst, pinned, pinned), part.mean, crossed)
     state.mean[rows], state.chi2[rows] = np.clip(part.mean, lower, upper), part.chi2

@@ -1,4 +1,4 @@
-"""Gaia catalogue rows, reduced to what constrains the labels."""
+"""Gaia catalogue rows, reduced to what constrains a star's labels and properties."""
 
 import hashlib
 from dataclasses import dataclass, fields
@@ -7,28 +7,27 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from astropy import units as u
 from astropy.table import Row, Table
 
 from ..cannon.rows import Rows
-from ..catalog.columns import float_values
-from ..catalog.gaia import check_release, gaia_columns
+from ..catalog.gaia import Columns, check_release, find_columns, gaia_columns
 from ..catalog.join import RowsById, own_ids, wanted_rows
-from ..catalog.names import column_names, list_names, name_key
+from ..catalog.names import column_names, list_names
 from ..exceptions import InputError
 from ..io import read_table
-from ..teff.model import TeffQualityModel
-from .photometry_relations import extinction_prior
+from ..stellar import dust
+from .companions import MAX_RUWE, SIGN_COLUMNS, row_signs
 
 #: Added to DR3 parallaxes, and its error; then the error of a parallax that has none. In mas.
-ZERO_POINT, ZERO_POINT_ERROR, DEFAULT_PARALLAX_ERROR = 0.02, 0.02, 0.1
+ZERO_POINT, ZERO_POINT_ERROR, DEFAULT_PARALLAX_ERROR = 0.02, 0.013, 0.1
 #: Below this parallax over error, the distance depends on a prior more than on the star.
 MIN_PARALLAX_SNR = 5.0
-#: Above this RUWE a star is taken to have a companion.
-MAX_RUWE = 1.4
-#: Allowance for a companion's light, in mag: in G for any star, then in G and colour at high RUWE.
-_HIDDEN_LIGHT, _COMPANION_LIGHT, _COMPANION_COLOUR = 0.08, 0.35, 0.04
-_INPUTS = ("parallax", "parallax_error", "phot_g_mean_mag", "bp_rp", "ruwe", "c_star", "b")
+#: The errors of G and BP - RP: of any star, of a saturated one, and from a companion's light.
+_G_ERRORS, COLOUR_ERRORS = (0.01, 0.1, 0.35), (0.005, 0.1, 0.04)
+_INPUTS = (
+    *("parallax", "parallax_error", "phot_g_mean_mag", "bp_rp", "c_star", "l", "b"),
+    *("extinction_g", "extinction_g_error", *SIGN_COLUMNS),
+)
 
 
 @dataclass
@@ -37,24 +36,29 @@ class Stars(Rows):
 
     Attributes
     ----------
-    magnitude
-        G less the distance modulus, with extinction still in it.
-    magnitude_noise, magnitude_error, colour_error
-        Errors; the last two allow for the light of other stars.
-    extinction_given
-        1 where the extinction is the user's, and 0 where it is the prior.
-    teff, teff_error
+    g, colour
+        G and BP - RP, with errors that allow for saturation and for the light of other stars.
+    modulus
+        The distance modulus, with its total error and the part that is noise.
+    extinction
+        In G. ``extinction_given`` is 1 where it is the user's, and 0 where it is the dust map's.
+    signs
+        Of a companion, as `row_signs` gives them.
+    teff
         The corrected ``teff_gspphot``, where the quality model trusts it.
     """
 
-    magnitude: np.ndarray
-    magnitude_noise: np.ndarray
-    magnitude_error: np.ndarray
+    g: np.ndarray
+    g_error: np.ndarray
     colour: np.ndarray
     colour_error: np.ndarray
+    modulus: np.ndarray
+    modulus_error: np.ndarray
+    modulus_noise: np.ndarray
     extinction: np.ndarray
     extinction_error: np.ndarray
     extinction_given: np.ndarray
+    signs: np.ndarray
     teff: np.ndarray
     teff_error: np.ndarray
 
@@ -63,14 +67,31 @@ class Stars(Rows):
 class Photometry:
     """A catalogue that is checked and indexed once, to serve as ``photometry=`` in many calls.
 
-    Make one with `of`. It can be pickled, holds 48 bytes a star, and matches by id alone.
+    Make one with `of`. It can be pickled, holds 60 bytes a star, and matches by id alone.
+
+    Examples
+    --------
+    >>> import gaiaspec_specutils as gs
+    >>> rows = dict(source_id=[2128215909315876352], parallax=[14.9], phot_g_mean_mag=[9.4])
+    >>> len(gs.Photometry.of(rows).fingerprint)
+    64
     """
 
     index: RowsById
 
     @classmethod
     def of(cls, table: Any) -> "Photometry":
-        """Prepare a Table, a DataFrame, a mapping of columns or the table in a file."""
+        """Prepare a catalogue.
+
+        Parameters
+        ----------
+        table : `~astropy.table.Table`, `pandas.DataFrame`, mapping of columns or path-like
+            Gaia DR3 rows, with source ids.
+
+        Returns
+        -------
+        `Photometry`
+        """
         if isinstance(table, cls):
             return table
         table = _as_table(table)
@@ -120,58 +141,73 @@ def _as_table(given: Any) -> Any:
 
 
 def _reduced(table: Any) -> np.ndarray:
-    """The fields of `Stars`, as (rows, fields)."""
-    check_release(table)
-    found = gaia_columns(table, _INPUTS)
-    if "bp_rp" not in found and not {"parallax", "phot_g_mean_mag"} <= found.keys():
+    """The fields of `Stars`, as (rows, fields). A row with nothing usable is all NaN."""
+    found = gaia_columns(table[:0], ("parallax", "phot_g_mean_mag", "bp_rp"))
+    if "bp_rp" not in found and len(found) < 2:
         raise InputError(
             "photometry needs bp_rp, or parallax and phot_g_mean_mag; "
             f"it has {list_names(column_names(table))}"
         )
-    columns = dict.fromkeys(_INPUTS, np.full(len(table), np.nan)) | found
-    parallax, companion = columns["parallax"] + ZERO_POINT, columns["ruwe"] > MAX_RUWE
-    error = np.nan_to_num(columns["parallax_error"], nan=DEFAULT_PARALLAX_ERROR)
-    error *= np.where(companion, 2 * columns["ruwe"], 1.0)
-    total = np.hypot(error, ZERO_POINT_ERROR)
-    good = np.where(parallax >= MIN_PARALLAX_SNR * total, parallax, np.nan)
-    per_mas = 5 / np.log(10) / good
-    stars = Stars(
-        columns["phot_g_mean_mag"] + 5 * np.log10(good / 100),
-        per_mas * error,
-        np.hypot(per_mas * total, np.where(companion, _COMPANION_LIGHT, _HIDDEN_LIGHT)),
-        columns["bp_rp"],
-        np.hypot(np.nan_to_num(columns["c_star"]), companion * _COMPANION_COLOUR),
-        *_extinction(table, np.where(np.isnan(good), parallax - total, good), columns["b"]),
-        *_trusted_teff(table),
-    )
+    stars = read_stars(table)
+    stars.teff, stars.teff_error = _trusted_teff(table)
     values = np.column_stack([getattr(stars, field.name) for field in fields(stars)])
-    values[np.isnan(stars.magnitude) & np.isnan(stars.colour)] = np.nan
+    values[np.isnan(stars.g + stars.modulus) & np.isnan(stars.colour) & (stars.signs == 0)] = np.nan
     return values.astype(np.float32)
 
 
-def _extinction(
-    table: Any, parallax: np.ndarray, latitude: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The user's extinction or else the prior, its error, and whether it is the user's."""
-    names = {name_key(str(name)): name for name in column_names(table)}
-    value, error = (
-        float_values(table, names[key], u.mag) if key in names else np.full(len(table), np.nan)
-        for key in ("extinctiong", "extinctiongerror")
+def read_stars(table: Any) -> Stars:
+    """Every row of a Table or DataFrame, without ``teff_gspphot``."""
+    check_release(table)
+    unknown = np.full(len(table), np.nan)
+    columns = dict.fromkeys(_INPUTS, unknown) | gaia_columns(table, _INPUTS)
+    g, ruwe, signs = columns["phot_g_mean_mag"], columns["ruwe"], row_signs(columns)
+
+    parallax = columns["parallax"] + ZERO_POINT
+    noise = np.nan_to_num(columns["parallax_error"], nan=DEFAULT_PARALLAX_ERROR)
+    noise *= np.where(ruwe > MAX_RUWE, 2 * ruwe, 1.0)
+    error = np.hypot(noise, ZERO_POINT_ERROR)
+    good = np.where(parallax >= MIN_PARALLAX_SNR * error, parallax, np.nan)
+    per_mas = 5 / np.log(10) / good
+
+    saturated = np.nan_to_num(np.interp(g, (2.0, 4.0), (1.0, 0.0)))
+    shares = np.array([np.ones(len(table)), saturated, signs > 0])
+    g_variance, colour_variance = np.square([_G_ERRORS, COLOUR_ERRORS]) @ shares**2
+    return Stars(
+        g,
+        np.sqrt(g_variance),
+        columns["bp_rp"],
+        np.sqrt(colour_variance + np.nan_to_num(columns["c_star"]) ** 2),
+        -5 * np.log10(good / 100),
+        per_mas * error,
+        per_mas * noise,
+        *_extinction(columns, parallax, error),
+        signs,
+        unknown,
+        unknown,
     )
-    given = (value > -1) & (value < 30)  # others are placeholders, such as -999
-    error = np.where((error >= 0) & (error < 30), error, np.hypot(0.03, 0.2 * value))
-    prior, width = extinction_prior(parallax, latitude)
-    # The ratio of reddening to extinction varies by some 5%, which acts as an error of the latter.
-    error = np.hypot(error, np.fmax(0.05 * value, 1e-3))
-    return np.where(given, value, prior), np.where(given, error, width), given
+
+
+def _extinction(
+    columns: Columns, parallax: np.ndarray, parallax_error: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The user's extinction in G or else the map's, its error, and whether it is the user's."""
+    value, error = columns["extinction_g"], columns["extinction_g_error"]
+    error = np.where(np.isnan(error), np.hypot(0.03, 0.2 * value), error)
+    distance = dust.rough_distance(parallax, parallax_error)
+    mapped = dust.extinction_at(columns["l"], columns["b"], *distance)
+    in_g = dust.observed_band_ratios(np.nan_to_num(columns["bp_rp"], nan=1.0), mapped.value)[0]
+    given = np.isfinite(value)
+    error = np.hypot(np.where(given, error, in_g * mapped.error), 0.005)
+    return np.where(given, value, in_g * mapped.value), error, given
 
 
 def _trusted_teff(table: Any) -> tuple[np.ndarray, np.ndarray]:
     """The corrected ``teff_gspphot`` and its error, where its quality flag is 1 or 2."""
-    model = TeffQualityModel.bundled()
-    columns = gaia_columns(table, model.estimator.columns)
-    if not (len(table) and columns.keys() >= set(model.estimator.required)):
+    needed = ("teff_gspphot", "parallax", "phot_g_mean_mag")
+    if not len(table) or len(find_columns(table, needed)) < 3 or not gaia_columns(table, ["bp_rp"]):
         return np.full(len(table), np.nan), np.full(len(table), np.nan)
-    verdict = model.estimator.predict(columns)
+    from ..teff.model import TeffQualityModel
+
+    verdict = TeffQualityModel.bundled().predict(table)
     trusted = verdict.in_domain & verdict.passed[-1]
     return np.where(trusted, verdict.corrected, np.nan), np.where(trusted, verdict.error, np.nan)

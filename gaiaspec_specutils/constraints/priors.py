@@ -1,142 +1,154 @@
-"""Priors and photometry, combined with the labels that the spectra gave.
+"""Users' Gaussian priors on labels: checked, matched to stars, and posed as measurements."""
 
-They are weighed against the labels' total covariance, after the fit, so that a spectrum's
-systematic error cannot overrule them.
-"""
-
-from dataclasses import replace
-from functools import partial
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
+from astropy import units as u
 
-from ..cannon.model.core import SpectralModel
 from ..cannon.model.scaling import WARPS, Scaling
-from ..catalog.results import Description, Findings, flag_text
-from ..rvs.chunk import Labels
-from .gaussian_update import Belief, Measurement, Reading, Update, update
-from .photometry import Stars, matched_stars
-from .photometry_measurements import Atmosphere, PhotometricMeasurements
-from .priors_input import Prior, matched_priors
+from ..catalog.columns import column_values, error_column, label_column, plain_values
+from ..catalog.ids import id_column
+from ..catalog.join import RowsById, own_ids, wanted_rows
+from ..catalog.labels import label_of
+from ..catalog.names import column_names, list_names
+from ..exceptions import InputError
+from ..io import read_table
+from .gaussian_update import Linearised
 
-#: The chance that constraints with honest Gaussian errors raise ``prior_conflict``.
-FALSE_ALARMS = 0.001
-_PHOTOMETRIC = ("parallax", "colour", "teff_gspphot")
-_DESCRIPTIONS = {
-    "constraints": Description("What the labels rest on besides the spectrum, separated by commas"),
-}
+_FORMS = "{label: (value, error)}, or a table with <label> and <label>_error columns"
 
 
-def constrain(
-    core: SpectralModel,
-    labels: Labels,
-    source_ids: np.ma.MaskedArray,
-    priors: Any,
-    photometry: Any,
-    masked: np.ndarray | None = None,
-) -> tuple[Labels, Findings]:
-    """Sharpen labels with priors, photometry or both, in the forms that `fit_labels` takes.
+@dataclass(frozen=True)
+class Prior:
+    """A Gaussian prior on one label, for each star; NaN for stars without one."""
 
-    Stars that are ``masked``, have no estimate or contradict their constraints keep their labels.
-    """
-    given = [] if priors is None else matched_priors(priors, core.scaling, source_ids)
-    stars = None if photometry is None else matched_stars(photometry, source_ids)
-    fitted = np.isfinite(labels.coordinates.sum(axis=1) + labels.covariance.sum(axis=(1, 2)))
-    if masked is not None:
-        fitted &= ~masked
-    given = [Prior(prior.label, prior.value[fitted], prior.error[fitted]) for prior in given]
-    found = _combined(core, labels[fitted], given, None if stars is None else stars[fitted])
-    found = found.scattered(fitted)
+    label: str
+    value: np.ndarray
+    error: np.ndarray
 
-    count = found.used.sum(axis=1)
-    conflict = (count > 0) & (chdtrc(np.maximum(count, 1), found.chi2) < FALSE_ALARMS)
-    accepted = (count > 0) & ~conflict
-    result = labels[np.arange(len(labels))]
-    result[accepted] = Labels(
-        found.mean[:, :-1], found.covariance[:, :-1, :-1], found.noise[:, :-1, :-1]
-    )[accepted]
+    def measure(self, scaling: Scaling, points: np.ndarray) -> Linearised:
+        """The prior as a measurement of its label's coordinate.
 
-    names = [f"{prior.label}_prior" for prior in given]
-    flags = {"prior_conflict": conflict}
-    if given:
-        flags["no_prior"] = fitted & ~found.used[:, : len(given)].any(axis=1)
-    used = dict(zip(names, found.used.T, strict=False))
-    if stars is not None:
-        used |= dict(zip(_PHOTOMETRIC, found.used.T[len(given) :], strict=True))
-        flags["no_photometry"] = fitted & ~found.used[:, len(given) :].any(axis=1)
-        used["extinction_g"] = (used["parallax"] | used["colour"]) & (stars.extinction_given == 1)
-    text = flag_text({name: had & accepted for name, had in used.items()} | {"none": ~accepted})
-    return result, Findings({"constraints": text}, _DESCRIPTIONS, flags)
+        The error is converted along the chord from the prior to the point, so that their distance
+        in errors is exact. The chord is at least one error long: broadening has no slope at zero.
+        """
+        axis = scaling.names.index(self.label)
+        warp, inverse = WARPS[scaling.warps[axis]]
+        pivot, scale = scaling.pivot[axis], scaling.scale[axis]
+        value, error = self.value, np.where(np.isinf(self.error), np.nan, self.error)
+        chord = inverse(points[:, axis] * scale + pivot) - value
+        downwards = (scaling.warps[axis] == "broadening") & (value > 2 * error)
+        chord = np.where(np.abs(chord) > error, chord, np.where(downwards, -error, error))
+        variance = (error * (warp(value + chord) - warp(value)) / (chord * scale)) ** 2
+        slope = np.zeros_like(points)
+        slope[:, axis] = 1
+        residual = (warp(value) - pivot) / scale - points[:, axis]
+        return Linearised(residual, slope, variance, variance)
 
 
-def _combined(
-    core: SpectralModel, labels: Labels, priors: list[Prior], stars: Stars | None
-) -> Update:
-    """The update, whose ``used`` lists the priors and then, with photometry, `_PHOTOMETRIC`."""
-    belief = _with_extinction(core, labels, stars)
-    measurements: list[Measurement] = [partial(_read, core.scaling, prior) for prior in priors]
-    if stars is None:
-        return update(belief, measurements)
-    atmosphere = Atmosphere.of(core.scaling)
-    spectral_teff = atmosphere(labels.coordinates)[0]
-
-    def without(*fields: str) -> Update:
-        fewer = replace(stars, **dict.fromkeys(fields, np.full(len(stars), np.nan)))
-        photometric = PhotometricMeasurements(atmosphere, fewer, spectral_teff)
-        return update(belief, measurements + [getattr(photometric, name) for name in _PHOTOMETRIC])
-
-    # GSP-Phot's temperature was made from colour and parallax, so a star gets either it or them:
-    # whichever leaves the smaller errors.
-    found = without("teff")
-    if np.isfinite(stars.teff).any():
-        other = without("colour", "magnitude")
-        better = other.used[:, -1] & (_area(other, atmosphere) < _area(found, atmosphere))
-        found[better] = other[better]
+def matched_priors(priors: Any, scaling: Scaling, source_ids: np.ma.MaskedArray) -> list[Prior]:
+    """The priors of each star: by id if they have ids, and else one for all or one each."""
+    if isinstance(priors, str | PathLike):
+        priors = read_table(priors)
+    if isinstance(priors, Mapping) and not priors:
+        return []
+    pairs = _pairs(priors, scaling.names, len(source_ids))
+    ids, count = own_ids(priors, source_ids), len(source_ids)
+    length = count if ids is None else len(ids)
+    values = np.hstack([_numbers(*pair, label, length) for label, pair in pairs.items()])
+    if ids is not None and (rows := wanted_rows(ids, source_ids, "priors")) is not None:
+        values = RowsById.build(ids[rows], values[rows], "priors").rows(source_ids)
+    found = list(map(Prior, pairs, values.T[::2], values.T[1::2]))
+    for prior in found:
+        _check(prior, scaling.warps[scaling.names.index(prior.label)])
     return found
 
 
-def _area(found: Update, atmosphere: Atmosphere) -> np.ndarray:
-    """The size of the error ellipse in temperature and gravity."""
-    axes = [axis for axis in (atmosphere.teff, atmosphere.logg) if axis is not None]
-    return np.sqrt(np.linalg.det(found.covariance[:, axes][:, :, axes]))
+def _pairs(priors: Any, labels: tuple[str, ...], stars: int) -> dict[str, tuple[Any, Any]]:
+    """The value and error of each label that has a prior. A table may hold other columns too."""
+    names = column_names(priors)
+    if not names:
+        raise InputError(f"priors must be {_FORMS}, not {type(priors).__name__}")
+    pairs, taken = {}, {id_column(names)}
+    for label in labels:
+        if (own := label_column(priors, label)) is None:
+            continue
+        given, error = priors[own], error_column(priors, label)
+        if error is not None:
+            pairs[label] = given, priors[error]
+        elif isinstance(priors, Mapping) and _is_pair(given, stars):
+            pairs[label] = given[0], given[1]
+        else:
+            raise InputError(f"the prior on {label} has no error: priors must be {_FORMS}")
+        taken |= {own, error}
+    others = [name for name in names if name not in taken]
+    if not pairs or (others and isinstance(priors, Mapping)):
+        raise InputError(
+            f"priors must be on the model's labels ({', '.join(labels)}), "
+            f"not on {list_names(others)}"
+        )
+    return pairs
 
 
-def _with_extinction(core: SpectralModel, labels: Labels, stars: Stars | None) -> Belief:
-    """The spectra's belief, with the extinction as one more dimension."""
-    count = len(labels)
-    extinction, error, given = np.zeros(count), np.ones(count), np.zeros(count, bool)
-    if stars is not None:
-        extinction = np.nan_to_num(stars.extinction)
-        error, given = np.nan_to_num(stars.extinction_error, nan=1.0), stars.extinction_given == 1
-    covariance, noise = (
-        np.pad(np.asarray(matrix, float), ((0, 0), (0, 1), (0, 1)))
-        for matrix in (labels.covariance, labels.covariance_stat)
-    )
-    covariance[:, -1, -1], noise[:, -1, -1] = error**2, given * error**2
-    lower, upper = (np.tile(bound, (count, 1)) for bound in (core.domain.lower, core.domain.upper))
-    return Belief(
-        np.column_stack([labels.coordinates, extinction]),
-        covariance,
-        noise,
-        np.column_stack([lower, np.where(given, -np.inf, 0.0)]),
-        np.column_stack([upper, np.full(count, np.inf)]),
-    )
+def _is_pair(given: Any, stars: int) -> bool:
+    """Whether this is (value, error). A list of two could be two stars' values, or their pairs."""
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        return False
+    return isinstance(given, tuple) or stars != 2 or getattr(given[0], "ndim", 0) > 0
 
 
-def _read(scaling: Scaling, prior: Prior, points: np.ndarray) -> Reading:
-    """A prior on a label as a measurement of its coordinate.
+def value_and_error(value: Any, error: Any, label: str) -> tuple[np.ndarray, np.ndarray]:
+    """A label and its error in the label's unit. An error that may be in another is refused."""
+    values, errors = plain_values(value, label), plain_values(error, f"{label}_error")
+    if getattr(value, "unit", None) is not None and getattr(error, "unit", None) is None:
+        converted = not np.allclose(values, column_values(value, label), equal_nan=True)
+        both_in_dex = isinstance(value.unit, u.DexUnit) and label_of(label).unit == u.dex
+        if converted and not both_in_dex:
+            raise InputError(
+                f"{label} is in {value.unit}, and its error has no unit: "
+                f"give both in {label_of(label).unit}"
+            )
+    return values, errors
 
-    The error is converted along the chord from the prior to the point, so that their distance in
-    errors is exact. The chord is at least one error long, as broadening has no slope at zero.
-    """
-    axis = scaling.names.index(prior.label)
-    warp, pivot, scale = WARPS[scaling.warps[axis]][0], scaling.pivot[axis], scaling.scale[axis]
-    value, error = prior.value, np.where(np.isinf(prior.error), np.nan, prior.error)
-    chord = scaling.labels(points[:, :-1])[:, axis] - value
-    downwards = (scaling.warps[axis] == "broadening") & (value > 2 * error)
-    chord = np.where(np.abs(chord) > error, chord, np.where(downwards, -error, error))
-    variance = (error * (warp(value + chord) - warp(value)) / (chord * scale)) ** 2
-    slope = np.zeros_like(points)
-    slope[:, axis] = 1
-    return Reading((warp(value) - pivot) / scale - points[:, axis], slope, variance, variance)
+
+def _numbers(value: Any, error: Any, label: str, length: int) -> np.ndarray:
+    """As (length, 2)."""
+    parts = value_and_error(value, error, label)
+    for part in parts:
+        if part.shape not in ((), (length,)):
+            raise InputError(
+                f"the prior on {label} must be one number or {length} of them, "
+                f"not shape {part.shape}"
+            )
+    return np.column_stack([np.broadcast_to(part, length) for part in parts])
+
+
+def _check(prior: Prior, warp: str) -> None:
+    value, error = prior.value, prior.error
+    lowest, highest = label_of(prior.label).limits
+    impossible = (value <= lowest) | (value >= highest) | (value <= 0) & (warp == "log")
+    impossible |= (value < 0) & (warp == "broadening")
+    if impossible.any():
+        raise InputError(
+            f"the prior on {prior.label} cannot be {value[impossible][0]:g}; use NaN for no prior"
+        )
+    exact = (error <= 0) & ~np.isnan(value)
+    if exact.any():
+        raise InputError(
+            f"the error of the prior on {prior.label} must be positive, not {error[exact][0]:g}"
+        )
+
+
+def constrain(core: Any, labels: Any, ids: Any, priors: Any, photometry: Any, masked: Any) -> Any:
+    """`combine.constrain` for an RVS model's labels, without the signs of a companion."""
+    combine = importlib.import_module(".combine", __package__)
+    spectral = combine.Posterior(labels.coordinates, labels.covariance, labels.covariance_stat)
+    options = {"bounds": (core.domain.lower, core.domain.upper), "masked": masked}
+    found, more = combine.constrain(core.scaling, spectral, ids, priors, photometry, **options)
+    more.flags.pop("binary_candidate", None)
+    more.values.pop("binary_evidence", None)
+    return type(labels)(found.mean, found.covariance, found.noise), more

@@ -44,7 +44,7 @@ def log_luminosity(absolute_g: np.ndarray, correction: np.ndarray) -> np.ndarray
 
 def log_mass(teff: np.ndarray, log_luminosity: np.ndarray, fe_h: np.ndarray) -> np.ndarray:
     """The mean mass of the stars near a point of the Hertzsprung-Russell diagram."""
-    return relation("log_mass")(fe_h, np.log(teff), log_luminosity)
+    return relation("log_mass_mean")(fe_h, np.log(teff), log_luminosity)
 
 
 def log_mass_scatter(teff: np.ndarray, log_luminosity: np.ndarray, fe_h: np.ndarray) -> np.ndarray:
@@ -82,4 +82,4 @@ def dwarf_band(teff: np.ndarray, fe_h: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 #: In dex of luminosity. Three equal stars lie 0.48 above one.
-BAND_HEIGHT = 0.6
+BAND_HEIGHT = 0.5

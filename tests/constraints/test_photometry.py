@@ -7,25 +7,20 @@ import numpy as np
 import pytest
 from astropy import units as u
 from astropy.table import QTable, Table, vstack
+from gaia_samples import SOLAR_ROW, gaia_rows, model_stars
 from star_samples import DWARF, label_array, numbers, population, rebuilt
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.constraints import photometry_relations as relations
-from gaiaspec_specutils.constraints.photometry import Photometry
+from gaiaspec_specutils import Photometry
+from gaiaspec_specutils.cannon.model.scaling import Scaling
+from gaiaspec_specutils.constraints.combine import Posterior, constrain
 
 TRUTH = population(6)
 SUN = DWARF | {"teff": 5772, "logg": 4.438, "fe_h": 0.0, "alpha_fe": 0.0}
-#: The Sun at 50 pc: absolute G of 4.67, and BP - RP of 0.82.
-SOLAR_ROW = {"parallax": 20, "parallax_error": 0.02, "phot_g_mean_mag": 8.165, "bp_rp": 0.82}
 
 
 def catalogue(truth, extinction=0.1, parallax=4.0):
-    atmosphere = label_array(truth).T[:3]
-    magnitude = relations.absolute_g(*atmosphere) + extinction - 5 * np.log10(parallax / 100)
-    table = Table({"source_id": truth["source_id"], "phot_g_mean_mag": magnitude})
-    table["bp_rp"] = relations.colour(*atmosphere) + 0.54 * extinction
-    table["parallax"], table["parallax_error"], table["b"] = parallax - 0.02, 0.02, 10.0
-    return table
+    return gaia_rows(truth, extinction, parallax)
 
 
 @pytest.fixture(scope="module")
@@ -46,31 +41,26 @@ def test_the_suns_photometry_gives_the_suns_labels():
     assert 0.04 < numbers(row["logg_error"]) < 0.08
 
 
-def test_the_colour_falls_with_temperature():
-    teff = np.linspace(*relations.COLOUR_RANGE, 500)
-    for logg in (1.5, 4.5):
-        assert np.all(np.diff(relations.colour(teff, logg, 0.0)) < 0)
-
-
 def test_scattered_photometry_sharpens_gravity_within_its_errors():
-    truth, rng = population(400, seed=3), np.random.default_rng(4)
+    truth = vstack([model_stars(200, (4800, 6400), (4, 5)), model_stars(200, (4400, 5000), (2, 3))])
+    truth["source_id"], rng = np.arange(1, 401), np.random.default_rng(4)
     table = catalogue(truth, extinction=rng.exponential(0.15, 400))
-    mass = np.where(truth["logg"] > 3.5, 0.035, 0.15)
-    table["phot_g_mean_mag"] += 2.5 * rng.normal(0, mass)
+    table["phot_g_mean_mag"] += rng.normal(0, 0.05, 400)
     table["bp_rp"] += rng.normal(0, 0.02, 400)
     stars = gs.simulate_rvs(truth, 50, seed=5)
     before, after = gs.fit_labels(stars), gs.fit_labels(stars, photometry=table)
     old, new = (label_array(fit) - label_array(truth) for fit in (before, after))
-    assert new[::2, 1].std() < 0.4 * old[::2, 1].std()
+    assert new[:200, 1].std() < 0.4 * old[:200, 1].std()
     assert np.all((new / label_array(after, "_error")).std(axis=0)[:4] < 1.1)
     assert np.all(label_array(after, "_error_stat") <= label_array(after, "_error"))
-    assert numbers(after["logg_error"])[1::2].min() > 0.09  # the masses of giants are unknown
+    dwarfs, giants = np.median(numbers(after["logg_error"]).reshape(2, -1), axis=1)
+    assert giants > 1.5 * dwarfs  # their masses are less well known
     assert np.mean(["prior_conflict" in flags for flags in after["flags"]]) < 0.01
 
 
 def test_one_extinction_serves_colour_and_parallax():
     clear = solar_fit()
-    dusty = {"phot_g_mean_mag": 9.165, "bp_rp": 0.82 + 0.54, "extinction_g": 1 * u.mag}
+    dusty = {"phot_g_mean_mag": 9.165, "bp_rp": 0.82 + 0.52, "extinction_g": 1 * u.mag}
     known, vague = (solar_fit(**dusty, extinction_g_error=error) for error in (0.02, 2.0))
     assert known["constraints"] == "parallax,colour,extinction_g"
     assert numbers(known["logg"]) == pytest.approx(numbers(clear["logg"]), abs=0.03)
@@ -79,7 +69,7 @@ def test_one_extinction_serves_colour_and_parallax():
     assert known["logg_error"] < vague["logg_error"] < 0.15 * u.dex
 
 
-@pytest.mark.parametrize("parallax", [-0.3, 0.0, 0.1, np.nan, -999])
+@pytest.mark.parametrize("parallax", [-0.3, 0.0, 0.05, np.nan, -999])
 def test_a_poor_parallax_is_not_used(parallax):
     row = solar_fit(parallax=parallax)
     assert row["constraints"] == "colour"
@@ -115,7 +105,7 @@ def test_every_form_of_the_catalogue_gives_the_same_result(spectra, tmp_path):
         larger,
         in_arcsec,
         larger.to_pandas(),
-        Table(larger, names=["Source", "Gmag", "BP-RP", "Plx", "e_Plx", "GLAT"]),
+        Table(larger, names=["Source", "BP-RP", "Gmag", "Plx", "e_Plx", "GLAT"]),
         tmp_path / "rows.fits",
         pickle.loads(pickle.dumps(Photometry.of(larger))),
     ]
@@ -179,13 +169,21 @@ def test_a_trained_model_uses_what_its_labels_allow():
         solar_fit(gs.CannonModel(other))
 
 
-def test_real_colours_agree_with_reference_temperatures(real_data):
-    table = gs.read_table(real_data / "teff" / "labelled.parquet")
-    teff = numbers(table["teff_ref"])
-    absolute = table["phot_g_mean_mag"] + 5 * np.log10(table["parallax"] / 100)
-    unseen = table["weak_reference"] & (table["parallax"] > 15) & (absolute > 3.5)
-    unseen &= (teff > 4800) & (teff < 6200)
-    unseen = np.ma.filled(unseen, False)
-    miss = numbers(table["bp_rp"])[unseen] - relations.colour(teff[unseen], 4.4, -0.1)
-    assert len(miss) > 300
-    assert np.nanmedian(np.abs(miss)) < 0.025
+def test_a_model_with_an_extinction_label_takes_the_parallax_and_no_colour():
+    names = ("teff", "logg", "fe_h", "extinction_g")
+    scaling = Scaling(names, ("log", "linear", "linear", "linear"), np.zeros(4), np.ones(4))
+    covariance = np.diag([0.015, 0.3, 0.1, 0.1])[None] ** 2
+    before = Posterior(np.array([[np.log(5772), 4.2, 0.0, 0.5]]), covariance, covariance)
+    row = SOLAR_ROW | {"phot_g_mean_mag": 8.665, "bp_rp": 3.0, "teff_gspphot": 4000}
+
+    def constrained(**more):
+        ids = np.ma.masked_all(1, int)
+        return constrain(scaling, before, ids, photometry=row | more, use_colour=False)
+
+    after, findings = constrained()
+    assert findings.values["constraints"] == "parallax"
+    assert after.mean[0, 1] == pytest.approx(4.43, abs=0.03)
+    assert after.covariance[0, 3, 3] == pytest.approx(0.1**2, rel=0.05)
+    after, findings = constrained(extinction_g=0.55, extinction_g_error=0.01)
+    assert findings.values["constraints"] == "parallax,extinction_g"
+    assert after.mean[0, 3] == pytest.approx(0.55, abs=0.005)

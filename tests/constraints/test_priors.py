@@ -151,6 +151,13 @@ def test_ids_never_match_spectra_that_have_none(spectra):
         ({"teff": (5500, 50), "log_gravity": (4, 1)}, "not on 'log_gravity'"),
         ({"teff": 5500}, "has no error"),
         (Table({"teff": [5500.0] * 6}), "has no error"),
+        ({"teff": (5500 * u.K, 0.01 * u.dex(u.K))}, "teff_error.*dex"),
+        ({"teff": (5500, 0.01 * u.dex)}, "teff_error.*dex"),
+        ({"teff": (3.74 * u.dex(u.K), 0.01)}, "its error has no unit"),
+        ({"teff": (3.74, 0.01)}, "cannot be 3.74"),
+        ({"logg": (27500, 0.1)}, "cannot be 27500"),
+        ({"logg": (27500 * u.cm / u.s**2, 3000)}, "its error has no unit"),
+        ({"logg": (27500 * u.cm / u.s**2, 3000 * u.cm / u.s**2)}, "logg_error"),
         ({"teff": (5500, 0)}, "must be positive"),
         ({"teff": (-999, 50)}, "cannot be -999"),
         ({"teff": ([5500, 5600], 50)}, "one number or 6"),
@@ -187,7 +194,18 @@ def test_two_pairs_for_two_stars_are_refused():
         gs.fit_labels(stack, priors={"fe_h": [(0.12, 0.04), (0.05, 0.05)]})
 
 
-def test_a_gravity_in_other_units_is_converted():
-    prior = {"logg": (2.45 * u.dex(u.m / u.s**2), 0.001)}
-    table = gs.fit_labels(gs.simulate_rvs(DWARF, seed=0), priors=prior)
+@pytest.mark.parametrize(
+    "prior", [(2.45 * u.dex(u.m / u.s**2), 0.001), (10**4.45 * u.cm / u.s**2, 0.001 * u.dex)]
+)
+def test_a_gravity_in_other_units_is_converted(prior):
+    table = gs.fit_labels(gs.simulate_rvs(DWARF, seed=0), priors={"logg": prior})
     assert numbers(table["logg"])[0] == pytest.approx(4.45, abs=0.003)
+
+
+def test_a_row_of_nan_in_a_file_keeps_its_place(spectra, tmp_path):
+    rows = [f"{logg},0.001" for logg in TRUTH["logg"]]
+    rows[2] = "nan,nan"
+    (tmp_path / "priors.csv").write_text("\n".join(["logg,logg_error", *rows]))
+    table = gs.fit_labels(spectra, priors=tmp_path / "priors.csv")
+    assert ["no_prior" in flags for flags in table["flags"]] == [0, 0, 1, 0, 0, 0]
+    assert np.allclose(numbers(table["logg"])[3:], TRUTH["logg"][3:], atol=0.003)

@@ -18,6 +18,7 @@ def test_the_grid_is_small_and_names_its_sources():
 def test_the_population_is_sorted_and_normalised_at_each_metallicity():
     stars = isochrones.population()
     assert np.all(np.diff(stars.fe_h * 100 + stars.ln_teff) >= 0)
+    assert -1 < stars.logg.min() < stars.logg.max() < 5.6
     which = np.unique(stars.fe_h, return_inverse=True)[1]
     assert np.allclose(np.bincount(which, stars.weight), 1, atol=0.02)
 

@@ -91,7 +91,7 @@ def population_tables(populations: list[pd.DataFrame]) -> Tables:
     mass = np.array([local_moments(stars, "log_mass")[:2] for stars in populations])
     band = np.array([dwarf_band(stars) for stars in populations])
     return {
-        "log_mass": (mass[:, 0], (COARSE_FE_H, LN_TEFF, LOG_LUMINOSITY)),
+        "log_mass_mean": (mass[:, 0], (COARSE_FE_H, LN_TEFF, LOG_LUMINOSITY)),
         "log_mass_spread": (mass[:, 1], (COARSE_FE_H, LN_TEFF, LOG_LUMINOSITY)),
         "dwarf_median": (band[:, 0], (COARSE_FE_H, LN_TEFF)),
         "dwarf_width": (band[:, 1], (COARSE_FE_H, LN_TEFF)),
