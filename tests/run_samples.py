@@ -1,4 +1,4 @@
-"""Files for the tests of whole runs, and ways to make small inputs behave like large ones."""
+"""Files for the tests of whole runs."""
 
 from functools import cache
 
@@ -9,7 +9,6 @@ from star_samples import population
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import io
-from gaiaspec_specutils.batch import fitting, flagging, plan, schedule
 
 
 @cache
@@ -38,14 +37,6 @@ def compact_file(path, rows=slice(None), group=10):
     table = pq.ParquetFile(path).read()
     pq.write_table(table, path, row_group_size=group, write_page_checksum=True)
     return path
-
-
-def shrink(monkeypatch, unit_bytes=40_000):
-    """Scale the sizes down, so that these files are streamed, divided and spliced."""
-    monkeypatch.setattr(plan, "UNIT_BYTES", unit_bytes)
-    monkeypatch.setattr(fitting, "CHUNK_STARS", 2)  # and eight with labels only
-    monkeypatch.setattr(flagging, "CHUNK_ROWS", 70)
-    monkeypatch.setattr(schedule, "_REPORT_SECONDS", -1e9)
 
 
 def interrupt_at(rows):

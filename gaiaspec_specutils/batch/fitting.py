@@ -1,46 +1,46 @@
 """Fitting files of spectra."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-from astropy.table import Column, Table
+from astropy.table import QTable
 
-from ..constraints.photometry import Photometry
-from ..exceptions import InputError
-from ..io import SpectrumBatch, is_compact, iter_spectra, stack_batches, to_arrow
-from ..io.paths import PathLike
-from ..io.source import Source
-from ..rvs.fitter import RVSFitter
-from ..rvs.functions import DIAGNOSTICS, ModelLike
-from .inputs import Failure, File, find_spectra
-from .merge import merged
-from .plan import Unit
-from .run import Report, Run
-from .schedule import Progress
+from ..cannon.model.instrument import RVS
+from ..io import PathLike, SpectrumBatch, is_compact, to_arrow
+from .destination import refuse_input_as_output
+from .executors import Scheduler
+from .inputs import File, Input, find_spectra
+from .run import Progress, Report, Run
 
-#: Stars to a part, with the diagnostics. Labels alone are quicker, and get larger parts.
-CHUNK_STARS, _LABELS_ONLY_FACTOR = 500, 4
-_FILE = "The file that the spectrum came from"
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from ..constraints.photometry import Photometry
+    from ..rvs.model import CannonModel
+
+_FILE = pa.field(
+    "file", pa.string(), metadata={"description": "The file that the spectrum came from"}
+)
 
 
 def fit_files(
-    inputs: Any = (),
+    inputs: object = (),
     output: PathLike | None = None,
     *,
-    ids: Any = None,
+    ids: object = None,
     labels_only: bool = False,
-    model: ModelLike = None,
-    photometry: Any = None,
+    model: "CannonModel | PathLike | None" = None,
+    photometry: "Table | Photometry | PathLike | None" = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
     overwrite: bool = False,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: Progress | None = None,
+    chunk_size: int | None = None,
 ) -> Report:
     """Fit any number of spectra in constant memory, resumably. This is ``gaiaspec fit``.
 
@@ -58,102 +58,85 @@ def fit_files(
     model, photometry, resolving_power, medium
         As for `~gaiaspec_specutils.fit_labels`. ``photometry`` may also be a path.
     overwrite : bool
+        Replace an existing output.
     jobs : int, optional
         Processes of one thread each. By default, this process does the work, on several threads.
-    scheduler : str or ``distributed.Client``, optional
-        A Dask cluster, whose workers see the inputs and the output's folder at the same paths.
+    scheduler : str, ``distributed.Client`` or `concurrent.futures.Executor`, optional
+        A Dask cluster or any executor. Its workers must see the inputs and the output's folder at
+        the same paths.
     progress : callable, optional
         Called now and then with the rows done and the expected total, or None if that is unknown.
+    chunk_size : int, optional
+        The stars that a worker fits and saves at a time: by default 500, or 2,000 for labels only.
 
     Returns
     -------
     `Report`
         Check its ``failures``: an input that cannot be used does not stop the others.
+
+    Examples
+    --------
+    >>> from gaiaspec_specutils.pipeline import fit_files
+    >>> report = fit_files("examples/simulated_dwarf.csv")
+    >>> report.rows, report.failures
+    (1, [])
     """
-    run = Run.to(output, overwrite=overwrite, jobs=jobs, scheduler=scheduler, progress=progress)
-    found, failures = find_spectra(inputs, ids, ignore=run.folder)
-    run.protect([*found, ids, model, photometry])
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=1)
-    photometry = None if photometry is None else Photometry.of(photometry)
-    chunk_size = CHUNK_STARS * (_LABELS_ONLY_FACTOR if labels_only else 1)
-    return run(FitJob(fitter, labels_only, photometry, chunk_size), found, failures)
+    run = Run(output, overwrite, jobs, scheduler, progress)
+    found, missing = find_spectra(inputs, ids, run.own_names)
+    paths = [item.path for item in found if isinstance(item, File)]
+    refuse_input_as_output(output, [*paths, ids, model, photometry])
+    function, options = rvs_fit(labels_only, model, resolving_power, medium)
+    if photometry is not None:
+        from ..constraints.photometry import Photometry
+
+        options["photometry"] = Photometry.of(photometry)
+    if chunk_size is None:
+        chunk_size = 2000 if labels_only else 500
+    return run(FitJob("rvs", function, options, chunk_size), found, missing)
 
 
-class _Piece(NamedTuple):
-    """Some stars, and for each the number of its file and of its batch in that file."""
+def rvs_fit(
+    labels_only: bool,
+    model: "CannonModel | PathLike | None",
+    resolving_power: float | None,
+    medium: str,
+) -> tuple[Callable[..., QTable], dict[str, Any]]:
+    """The function that fits RVS spectra, and its options, checked and with the model loaded."""
+    from ..rvs.fitter import RVSFitter
+    from ..rvs.functions import characterize, fit_labels
 
-    batch: SpectrumBatch
-    places: np.ndarray
+    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium)
+    options = {"model": fitter.model, "resolving_power": fitter.resolving_power, "medium": medium}
+    return fit_labels if labels_only else characterize, options
 
 
 @dataclass
 class FitJob:
-    """The fit, as a `~gaiaspec_specutils.batch.tasks.Job`."""
+    """A fitting function with its options, as a `~gaiaspec_specutils.batch.tasks.Job`."""
 
-    fitter: RVSFitter
-    labels_only: bool
-    photometry: Photometry | None
+    product: str
+    function: Callable[..., QTable]
+    options: dict[str, Any]
     chunk_size: int
-    tallied = "flags"
+    row_bytes: int = 20_000
+    tallied: str = "flags"
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {
-            "the command": "fit",
-            "the model": self.fitter.model.fingerprint,
-            "labels_only": self.labels_only,
-            "resolving_power": self.fitter.resolving_power,
-            "medium": self.fitter.medium,
-            "photometry": None if self.photometry is None else self.photometry.fingerprint,
-            "the chunk size": self.chunk_size,
-        }
+    def settings(self) -> dict[str, object]:
+        options = {"photometry": None} | self.options
+        fingerprints = {name: getattr(each, "fingerprint", each) for name, each in options.items()}
+        labels_only = self.function.__name__ == "fit_labels"
+        return {"the command": f"fit {self.product}", "labels_only": labels_only, **fingerprints}
 
-    def divisible(self, source: Source) -> bool:
-        return is_compact(source.name)
+    def divisible(self, path: str) -> bool:
+        return is_compact(path)
 
-    def chunks(self, unit: Unit) -> Iterator[SpectrumBatch]:
-        (item,) = unit.inputs
-        if not (isinstance(item, File) and unit.groups):
-            yield from item.spectra(self.chunk_size)
-            return
-        yield from iter_spectra(item.path, self.chunk_size, groups=unit.groups)
+    def read(
+        self, item: Input, groups: Sequence[int] | None
+    ) -> Iterator[tuple[SpectrumBatch, float]]:
+        for batch in item.spectra(self.chunk_size, self.product, groups):
+            yield batch, max(len(batch), batch.flux.size / RVS.pixels) / self.chunk_size
 
-    def process(self, chunk: SpectrumBatch, name: Any) -> Table:
-        diagnostics = () if self.labels_only else DIAGNOSTICS
-        result = self.fitter(chunk, photometry=self.photometry, diagnostics=diagnostics)
-        table = Table(result.table, copy=False)
-        table["file"] = Column(np.broadcast_to(name, len(table)), description=_FILE)
-        return table
-
-    def whole(self, unit: Unit) -> Iterator[pa.Table | Failure]:
-        """Stack the files that share a grid, fit each stack, and put the rows back in order."""
-        stacks, errors = self._read(unit)
-        names = np.array([file.name for file in unit.inputs])
-        tables, places = [], []
-        for stack in stacks:
-            place = np.concatenate([piece.places for piece in stack])
-            try:
-                table = self.process(stack_batches([p.batch for p in stack]), names[place[:, 0]])
-            except InputError as error:
-                errors |= dict.fromkeys(place[:, 0].tolist(), error)
-            else:
-                tables.append(to_arrow(table))
-                places.append(place)
-        if tables:
-            files, batches = np.concatenate(places).T
-            order = np.lexsort((batches, files))
-            if len(kept := order[~np.isin(files[order], list(errors))]):
-                yield merged(tables).take(kept)
-        yield from (unit.inputs[number].failure(errors[number]) for number in sorted(errors))
-
-    def _read(self, unit: Unit) -> tuple[list[list[_Piece]], dict[int, InputError]]:
-        """The files' spectra by grid, and the errors by file."""
-        stacks, errors = defaultdict(list), {}
-        for number, file in enumerate(unit.inputs):
-            try:
-                for index, batch in enumerate(list(file.spectra(self.chunk_size))):
-                    places = np.tile([number, index], (len(batch), 1))
-                    stacks[batch.wavelength.tobytes()].append(_Piece(batch, places))
-            except InputError as error:
-                errors[number] = error
-        return list(stacks.values()), errors
+    def process(self, pieces: Sequence[SpectrumBatch], names: Sequence[str]) -> pa.Table:
+        table = to_arrow(self.function(list(pieces), **self.options))
+        owners = np.repeat(np.arange(len(pieces)), [len(batch) for batch in pieces])
+        return table.append_column(_FILE, pa.array(names).take(owners))

@@ -1,39 +1,44 @@
 """Flagging files of catalogue rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from astropy.table import Table
+import numpy as np
+import pyarrow as pa
+from astropy.table import Column, Table
 
-from ..exceptions import ArchiveError, InputError
-from ..io import from_arrow, iter_arrow, iter_table, read_ids, read_table, to_arrow
-from ..io.paths import PathLike
-from ..io.source import Source
-from ..io.tables import is_id_list
+from .. import io
+from ..catalog.candidates import candidates
+from ..catalog.gaia import gaia_columns
+from ..catalog.ids import id_columns
+from ..exceptions import InputError
+from ..io.paths import as_list
 from ..teff import TeffQualityModel, add_teff_quality
 from ..teff.model import as_model
-from .inputs import Failure, File, as_list, find_files
-from .plan import Unit
-from .run import Report, Run
-from .schedule import Progress
-from .tasks import Result
+from ..teff.table import _OUTPUT_NAME as OUTPUT_NAME
+from .destination import refuse_input_as_output
+from .executors import Scheduler
+from .inputs import File, Input, find_files
+from .merge import merged
+from .run import NO_TEMPERATURE, Progress, Report, Run
 
-#: The most rows, and the most values, in a part.
-CHUNK_ROWS, CHUNK_CELLS = 100_000, 3_000_000
+#: A chunk of a table with more columns than this has fewer rows.
+_USUAL_COLUMNS = 30
 
 
 def flag_files(
-    inputs: Any,
-    output: PathLike | None = None,
+    inputs: io.PathLike | Sequence[io.PathLike],
+    output: io.PathLike | None = None,
     *,
-    model: Any = None,
+    model: TeffQualityModel | io.PathLike | None = None,
     fetch_missing: bool = False,
     overwrite: bool = False,
     jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: "Scheduler | None" = None,
     progress: Progress | None = None,
+    chunk_size: int = 100_000,
 ) -> Report:
     """Flag any number of rows in constant memory, resumably. This is ``gaiaspec flag``.
 
@@ -41,77 +46,117 @@ def flag_files(
     ----------
     inputs : path-like or iterable of path-like
         Tables, folders and patterns. The result has every column of every table.
+    output : path-like, optional
+        As for `fit_files`. With ``overwrite`` it may be the only input itself, if that file holds
+        nothing but its table.
     model, fetch_missing
         As for `~gaiaspec_specutils.add_teff_quality`. Only this process asks the archive, so
         ``fetch_missing`` cannot be combined with workers. With it, a bare list of ids will do.
-    output, overwrite, jobs, scheduler, progress
-        As for `fit_files`. With ``overwrite``, the output may be the only input itself.
+    overwrite, jobs, scheduler, progress
+        As for `fit_files`.
+    chunk_size : int, optional
+        The most rows that a worker flags and saves at a time.
 
     Returns
     -------
     `Report`
+        Check its ``failures``: a table that cannot be used does not stop the others.
+
+    Examples
+    --------
+    >>> from gaiaspec_specutils.pipeline import flag_files
+    >>> report = flag_files("examples/simulated_cluster.csv")
+    >>> report.rows == len(report.table) == sum(report.counts.values())
+    True
     """
-    run = Run.to(output, overwrite=overwrite, jobs=jobs, scheduler=scheduler, progress=progress)
     if fetch_missing and (scheduler is not None or (jobs or 1) > 1):
         raise InputError("missing columns are fetched by one process: give no jobs or scheduler")
-    run.jobs = 1 if fetch_missing else jobs
-    inputs = as_list(inputs)
-    files, failures = find_files(inputs, ignore=run.folder)
-    in_place = len(inputs) == len(files) == 1 and Path(inputs[0]).expanduser() == run.output
-    run.protect([*([] if in_place else files), *as_list(model)])
-    return run(FlagJob(as_model(model), fetch_missing, CHUNK_ROWS), files, failures)
+    run = Run(output, overwrite, 1 if fetch_missing else jobs, scheduler, progress)
+    given = as_list(inputs)
+    files, missing = find_files(given, run.own_names)
+    refuse_input_as_output(output, model if isinstance(model, list | tuple) else [model])
+    if run.output and len(given) == len(files) == 1 and Path(given[0]).expanduser() == run.output:
+        if extra := io.extra_content(run.output):
+            raise InputError(
+                f"{output} holds {extra} besides its table, which replacing it would lose. "
+                "Choose another output"
+            )
+    else:
+        refuse_input_as_output(output, (file.path for file in files))
+    as_typed = output is not None and io.output_format(output) in ("csv", "tsv")
+    return run(FlagJob(as_model(model), fetch_missing, as_typed, chunk_size), files, missing)
 
 
 @dataclass
 class FlagJob:
-    """The temperature flag, as a `~gaiaspec_specutils.batch.tasks.Job`."""
+    """The temperature flag, as a `~gaiaspec_specutils.batch.tasks.Job`.
+
+    The user's columns stay in Arrow from the input to the output. With ``as_typed``, those of a
+    CSV file even stay text.
+    """
 
     model: TeffQualityModel
     fetch_missing: bool
+    as_typed: bool
     chunk_size: int
-    tallied = "teff_quality"
+    row_bytes: int = 200
+    tallied: str = "teff_quality"
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {
-            "the command": "flag",
-            "the model": self.model.fingerprint,
-            "fetch_missing": self.fetch_missing,
-            "the chunk size": self.chunk_size,
-        }
+    def settings(self) -> dict[str, object]:
+        fingerprint = self.model.fingerprint
+        return {"the command": "flag", "model": fingerprint, "fetch_missing": self.fetch_missing}
 
-    def divisible(self, source: Source) -> bool:
+    def divisible(self, path: str) -> bool:
         return True
 
-    def chunks(self, unit: Unit) -> Iterator[Table]:
-        (file,) = unit.inputs
-        assert isinstance(file, File)
-        if unit.groups:
-            yield from map(from_arrow, iter_arrow(file.path, self.chunk_size, groups=unit.groups))
-            return
-        listed = self._listed(file)
-        for table in iter_table(file.path, self.chunk_size) if listed is None else [listed]:
-            rows = self._rows(len(table.columns))
-            yield from (table[start : start + rows] for start in range(0, len(table) or 1, rows))
+    def read(self, item: Input, groups: Sequence[int] | None) -> Iterator[tuple[pa.Table, float]]:
+        assert isinstance(item, File)
+        tables: Iterator[pa.Table]
+        if self.fetch_missing and io.is_id_list(item.path):
+            ids = io.to_arrow(Table({"source_id": io.read_ids(item.path)}))
+            tables = (ids.slice(n, self.chunk_size) for n in range(0, len(ids), self.chunk_size))
+        else:
+            tables = io.iter_arrow(
+                item.path, self.chunk_size, groups=groups, as_typed=self.as_typed
+            )
+        for table in tables:
+            yield table, len(table) * max(1, table.num_columns / _USUAL_COLUMNS) / self.chunk_size
 
-    def _listed(self, file: File) -> Table | None:
-        """A bare list of ids as a table, if there is the archive to fill it from."""
-        if self.fetch_missing and is_id_list(file.path):
-            return Table({"source_id": read_ids(file.path)})
-        return None
+    def process(self, pieces: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+        return merged([self._flagged(rows) for rows in pieces])
 
-    def _rows(self, columns: int) -> int:
-        return min(self.chunk_size, CHUNK_CELLS // columns)
+    def _flagged(self, rows: pa.Table) -> pa.Table:
+        table = _gaia_table(rows)
+        result = add_teff_quality(table, model=self.model, fetch_missing=self.fetch_missing)
+        own = {name for name in rows.column_names if not OUTPUT_NAME.fullmatch(name)}
+        new = [result[name] for name in result.colnames if name not in own]
+        new.append(
+            Column(np.isnan(gaia_columns(result, ["teff_gspphot"])["teff_gspphot"]), NO_TEMPERATURE)
+        )
+        added = io.to_arrow(Table(new, meta=result.meta, copy=False))
+        names = [*result.colnames, NO_TEMPERATURE]
+        sources = [rows if name in own else added for name in names]
+        fields = [source.field(name) for source, name in zip(sources, names, strict=True)]
+        columns = [source[name] for source, name in zip(sources, names, strict=True)]
+        return pa.table(columns, schema=pa.schema(fields, added.schema.metadata))
 
-    def process(self, chunk: Table, name: str) -> Table:
-        return add_teff_quality(chunk, model=self.model, fetch_missing=self.fetch_missing)
 
-    def whole(self, unit: Unit) -> Iterator[Result | Failure]:
-        for file in unit.inputs:
-            assert isinstance(file, File)
-            try:
-                listed = self._listed(file)
-                table = self.process(read_table(file.path) if listed is None else listed, file.name)
-                yield table if len(unit.inputs) == 1 else to_arrow(table)
-            except (InputError, ArchiveError) as error:
-                yield file.failure(error)
+def _gaia_table(rows: pa.Table) -> Table:
+    """The columns that could be Gaia's, as a Table.
+
+    The names of the others help to tell which catalogue it is, so they are there too, filled with
+    text that cannot be taken for a value.
+    """
+    names = rows.column_names
+    numbers = {each.name for found in candidates(tuple(names)).values() for each in found}
+    words = {*id_columns(names), *(name for name in names if "designation" in name.lower())}
+    wanted = rows.select([name for name in names if name in numbers | words])
+    for index, field in enumerate(wanted.schema):
+        if field.type == pa.string() and field.name not in words:
+            with suppress(pa.ArrowInvalid):  # catalog's reader will parse it, or name the cell
+                values = wanted[index].cast(pa.float64())
+                wanted = wanted.set_column(index, field.with_type(pa.float64()), values)
+    real = io.from_arrow(wanted.replace_schema_metadata()).columns
+    unread = np.broadcast_to("?", len(rows))
+    columns = [real[name] if name in real else Column(unread, name, copy=False) for name in names]
+    return Table(columns, meta=io.table_meta(rows.schema), copy=False)

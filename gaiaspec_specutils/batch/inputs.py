@@ -1,9 +1,11 @@
 """What a user's list of inputs stands for: files, stars in the archive, and mistakes."""
 
+import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 
 from ..exceptions import InputError
 from ..io import NotSpectrumError, SpectrumBatch, expand_paths, iter_spectra
+from ..io.paths import as_list
 
 #: An id or a designation, even one that a spreadsheet made a float. Nothing else is ever fetched.
 _STAR = re.compile(r"(gaia[\s_-]*e?dr\d[\s_-]*)?\d+([.,]\d+(e\+?\d+)?)?", re.IGNORECASE | re.ASCII)
@@ -19,10 +22,21 @@ _STAR = re.compile(r"(gaia[\s_-]*e?dr\d[\s_-]*)?\d+([.,]\d+(e\+?\d+)?)?", re.IGN
 
 @dataclass(frozen=True)
 class Failure:
-    """An input that gave no rows. The message starts with its name."""
+    """An input that gave no rows.
+
+    Attributes
+    ----------
+    name : str
+        Of the input.
+    message : str
+        The name and the cause.
+    harmless : bool
+        It is only another kind of file in a folder, which gets a warning if others gave rows.
+    """
 
     name: str
     message: str
+    harmless: bool = False
 
     def __str__(self) -> str:
         return self.message
@@ -34,6 +48,15 @@ class Failure:
         return cls(name, cause if cause.startswith(f"{name}: ") else f"{name}: {cause}")
 
 
+def checksum(path: Path) -> int:
+    """The CRC-32 of a file."""
+    value = 0
+    with path.open("rb", buffering=0) as stream:
+        while block := stream.read(2**17):
+            value = zlib.crc32(block, value)
+    return value
+
+
 @dataclass(frozen=True, slots=True)
 class File:
     """A file under the name that the user knows it by, as it was when the run began."""
@@ -41,35 +64,44 @@ class File:
     name: str
     path: str
     size: int
-    modified: int
+    times: tuple[int, int]
+    in_folder: bool
 
     @classmethod
-    def at(cls, path: Path) -> "File":
+    def at(cls, path: Path, in_folder: bool = False) -> "File":
+        """The file that is now at a path."""
         status = path.stat()
         name = os.fsencode(path).decode(errors="replace")
-        return cls(name, str(path.absolute()), status.st_size, status.st_mtime_ns)
+        times = (status.st_mtime_ns, status.st_ctime_ns)
+        return cls(name, str(path.absolute()), status.st_size, times, in_folder)
 
-    def checksum(self) -> int | None:
-        """Of the content, since a changed file may keep its size and time."""
-        checksum = 0
-        try:
-            with Path(self.path).open("rb") as stream:
-                while block := stream.read(2**20):
-                    checksum = zlib.crc32(block, checksum)
-        except OSError:  # its reader will say why
-            return None
-        return checksum
+    def identity(self) -> list[object]:
+        """What must not change between attempts. A changed file may keep its size and time."""
+        content = None
+        with suppress(OSError):  # its reader will say why
+            content = checksum(Path(self.path)) if Path(self.path).is_file() else None
+        return [self.name, self.path, self.size, self.times[0], content]
+
+    def differs_from(self, identity: list[object]) -> bool:
+        """Whether it has changed since its `identity` was taken."""
+        if not Path(self.path).is_file():
+            return False
+        now = File.at(Path(self.path))
+        return now.times != self.times and now.identity()[1:] != identity[1:]
 
     def failure(self, error: Exception) -> Failure:
         """An error from a reader, which knows the file only by its full path."""
         message = str(error).removeprefix(f"{self.path}: ")
-        if isinstance(error, NotSpectrumError) and "'source_id'" in message.lower():
+        other_kind = isinstance(error, NotSpectrumError)
+        if other_kind and "'source_id'" in message.lower():
             message += " (to fetch the stars that a table lists, use --ids or ids=)"
-        return Failure(self.name, f"{self.name}: {message}")
+        return Failure(self.name, f"{self.name}: {message}", other_kind and self.in_folder)
 
-    def spectra(self, chunk_size: int) -> Iterator[SpectrumBatch]:
-        """Its RVS spectra."""
-        return iter_spectra(self.path, chunk_size)
+    def spectra(
+        self, chunk_size: int, product: str = "rvs", groups: Sequence[int] | None = None
+    ) -> Iterator[SpectrumBatch]:
+        """Its spectra, or those in some row groups of a compact parquet file."""
+        return iter_spectra(self.path, chunk_size, product, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -79,49 +111,49 @@ class Stars:
     ids: np.ma.MaskedArray
     name = "Gaia archive"
 
+    def identity(self) -> list[object]:
+        """What must not change between attempts."""
+        return ["the list of ids", hashlib.sha256(self.ids.filled(-1).tobytes()).hexdigest()]
+
     def failure(self, error: Exception) -> Failure:
         """An error from the archive."""
         return Failure.of(self.name, error)
 
-    def spectra(self, chunk_size: int) -> Iterator[SpectrumBatch]:
-        """Their RVS spectra, from the cache or else the network."""
-        from ..archive import iter_rvs
+    def spectra(
+        self, chunk_size: int, product: str = "rvs", groups: Sequence[int] | None = None
+    ) -> Iterator[SpectrumBatch]:
+        """Their spectra, from the cache or else the network."""
+        from .. import archive
 
-        return iter_rvs(self.ids, chunk_size=chunk_size)
+        fetch = archive.iter_xp if product == "xp" else archive.iter_rvs
+        return fetch(self.ids, chunk_size=chunk_size)
 
 
 Input = File | Stars
 
 
-def as_list(inputs: Any) -> list[Any]:
-    """One input or several, as a list."""
-    single = isinstance(inputs, str) or not isinstance(inputs, Iterable)
-    return [inputs] if single else list(inputs)
-
-
-def find_files(inputs: Any, ignore: Path | None = None) -> tuple[list[File], list[Failure]]:
-    """The files that paths, folders and patterns stand for, leaving out the folder ``ignore``."""
+def find_files(inputs: Any, ignore: Set[str] = frozenset()) -> tuple[list[File], list[Failure]]:
+    """The files that paths, folders and patterns stand for, but for those named in ``ignore``."""
     files, failures = [], []
     for item in as_list(inputs):
-        is_path = isinstance(item, str | os.PathLike)
-        if is_path and ignore and Path(item).name == ignore.name and Path(item).is_dir():
+        if isinstance(item, str | os.PathLike) and Path(item).name in ignore:
             continue
         try:
             paths = expand_paths([item])
         except (InputError, OSError) as error:
             failures.append(Failure.of(str(item), error))
             continue
-        for path in paths:
+        in_folder = Path(item).expanduser().is_dir()
+        for path in (path for path in paths if ignore.isdisjoint(path.parts)):
             try:
-                if ignore is None or ignore.name not in path.parts:
-                    files.append(File.at(path))
+                files.append(File.at(path, in_folder))
             except OSError as error:
                 failures.append(Failure.of(str(path), error))
     return files, failures
 
 
 def find_spectra(
-    inputs: Any, ids: Any = None, ignore: Path | None = None
+    inputs: Any, ids: object = None, ignore: Set[str] = frozenset()
 ) -> tuple[list[Input], list[Failure]]:
     """As `find_files`, but ids and designations among the inputs, and ``ids``, name stars.
 
@@ -149,13 +181,13 @@ def find_spectra(
     return found, failures
 
 
-def _names_star(item: Any) -> bool:
+def _names_star(item: object) -> bool:
     if isinstance(item, str):
         return bool(_STAR.fullmatch(item.strip())) and not os.path.lexists(item)
     return isinstance(item, int | float | np.number)
 
 
-def _resolve(stars: Any) -> np.ma.MaskedArray:
+def _resolve(stars: object) -> np.ma.MaskedArray:
     from ..archive.config import get_release
     from ..archive.targets import resolve_targets
 

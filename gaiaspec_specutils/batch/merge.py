@@ -1,6 +1,6 @@
 """Making one table of results whose columns may differ from file to file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
@@ -9,28 +9,19 @@ from ..catalog.names import name_key
 from ..exceptions import InputError
 
 
-class CommonColumns:
-    """Every column seen, in the narrowest type that holds all its values."""
-
-    def __init__(self) -> None:
-        self._fields: dict[str, pa.Field] = {}
-        self._filled: set[str] = set()
-        self._metadata: dict[bytes, bytes] | None = None
-
-    def add(self, table: pa.Table) -> None:
-        """Take a table's columns into account. One with no values says nothing of its type."""
-        self._metadata = self._metadata or table.schema.metadata
+def common_schema(tables: Iterable[pa.Table]) -> pa.Schema:
+    """Every column, in the narrowest type that holds all its values, with the first ``meta``."""
+    fields: dict[str, pa.Field] = {}
+    filled: set[str] = set()  # a column with no values says nothing of its type
+    metadata = None
+    for table in tables:
+        metadata = metadata or table.schema.metadata
         for field, column in zip(table.schema, table.columns, strict=True):
-            known = self._fields.setdefault(field.name, field)
+            known = fields.setdefault(field.name, field)
             if column.null_count < len(column):
-                seen = field.name in self._filled
-                self._fields[field.name] = _widened(known, field) if seen else field
-                self._filled.add(field.name)
-
-    @property
-    def schema(self) -> pa.Schema:
-        """With the units, descriptions and ``meta`` that came first."""
-        return pa.schema(self._fields.values(), self._metadata)
+                fields[field.name] = _widened(known, field) if field.name in filled else field
+                filled.add(field.name)
+    return pa.schema([field.with_nullable(True) for field in fields.values()], metadata)
 
 
 def _widened(known: pa.Field, field: pa.Field) -> pa.Field:
@@ -64,10 +55,9 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def merged(tables: Iterable[pa.Table]) -> pa.Table:
+def merged(tables: Sequence[pa.Table]) -> pa.Table:
     """All these rows, in the common columns."""
-    tables, common = list(tables), CommonColumns()
-    for table in tables:
-        common.add(table)
-    schema = common.schema
+    if len(tables) == 1:
+        return tables[0]
+    schema = common_schema(tables)
     return pa.concat_tables(conform(table, schema) for table in tables)

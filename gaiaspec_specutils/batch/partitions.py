@@ -1,19 +1,19 @@
 """Fitting the partitions of a Dask DataFrame or an LSDB catalogue."""
 
-from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from astropy import units as u
 
-from ..catalog.ids import unknown_ids
+from ..cannon.model.instrument import RVS
+from ..catalog.ids import find_source_ids, unknown_ids
 from ..exceptions import InputError
-from ..io import SpectrumBatch, table_source_ids, table_spectra, to_arrow
+from ..io import PathLike, SpectrumBatch, table_spectra, to_arrow
 from ..io.layouts import find_roles, not_a_spectrum
-from ..rvs.fitter import RVSFitter
-from ..rvs.functions import DIAGNOSTICS, ModelLike
-from ..rvs.model import RVS_WAVELENGTH
+from ..rvs.model import CannonModel
+from .fitting import rvs_fit
 
 _ARRAY_ROLES = ("wavelength", "flux", "error", "ivar", "variance")
 _ROWS_AT_ONCE = 2000
@@ -23,13 +23,13 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.string(): pd.StringDtype()}
 def fit_partition(
     frame: pd.DataFrame,
     *,
-    wavelength: Any = None,
+    wavelength: u.Quantity | np.ndarray | None = None,
     labels_only: bool = False,
-    model: ModelLike = None,
+    model: CannonModel | PathLike | None = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
 ) -> pd.DataFrame:
-    """Fit a DataFrame with one star a row, on one thread. It is made for ``map_partitions``.
+    """Fit a DataFrame with one star a row. It is made for ``map_partitions``.
 
     Parameters
     ----------
@@ -47,34 +47,38 @@ def fit_partition(
         The columns of `~gaiaspec_specutils.characterize`, with NaN in their gaps, and the index of
         ``frame``.
     """
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=1)
-    diagnostics = () if labels_only else DIAGNOSTICS
+    fit, options = rvs_fit(labels_only, model, resolving_power, medium)
     tables = [
-        to_arrow(fitter(batch, diagnostics=diagnostics).table)
+        to_arrow(fit(_spectra(frame.iloc[start : start + _ROWS_AT_ONCE], wavelength), **options))
         for start in range(0, max(len(frame), 1), _ROWS_AT_ONCE)
-        for batch in _batches(frame.iloc[start : start + _ROWS_AT_ONCE], wavelength)
     ]
     result = pa.concat_tables(tables).slice(0, len(frame)).to_pandas(types_mapper=_NULLABLE.get)
     return result.set_axis(frame.index)
 
 
-def _batches(frame: pd.DataFrame, wavelength: Any) -> Iterator[SpectrumBatch]:
+def _spectra(
+    frame: pd.DataFrame, wavelength: u.Quantity | np.ndarray | None
+) -> list[SpectrumBatch]:
     """The frame's stars. If there are none, one blank star gives the result its columns."""
     roles, _ = find_roles(tuple(name for name in frame.columns if isinstance(name, str)))
     if "flux" not in roles:
         raise not_a_spectrum(frame.columns, "flux")
-    ids = table_source_ids(frame) if "id" in roles and len(frame) else unknown_ids(len(frame) or 1)
+    ids = find_source_ids(frame) if len(frame) else None
+    ids = unknown_ids(len(frame) or 1) if ids is None else ids
     if frame[roles["flux"]].isna().all():
-        blank = np.full((len(ids), len(RVS_WAVELENGTH)), np.nan, np.float32)
-        return iter([SpectrumBatch(RVS_WAVELENGTH, blank, blank, ids)])
-    try:
-        arrays = {
-            roles[role]: pa.array(frame[roles[role]]) for role in roles if role in _ARRAY_ROLES
-        }
-        table = pa.table(arrays | {"source_id": pa.array(ids)})
-        return iter(list(table_spectra(table, wavelength=wavelength)))
-    except (pa.ArrowException, InputError) as error:
-        raise InputError(
-            f"flux and its error must hold an array in each row ({error}). If Dask "
-            "chose these values, give map_partitions the result for an empty frame as meta="
-        ) from error
+        blank = np.full((len(ids), RVS.pixels), np.nan, np.float32)
+        return [SpectrumBatch(RVS.wavelength, blank, blank, ids)]
+    columns = {name: _cells(frame, name) for role, name in roles.items() if role in _ARRAY_ROLES}
+    columns["source_id"] = pa.array(ids)
+    return list(table_spectra(pa.table(columns), wavelength=wavelength))
+
+
+def _cells(frame: pd.DataFrame, name: str) -> pa.Array:
+    with suppress(pa.ArrowException):
+        cells = pa.array(frame[name])
+        if not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
+            return cells
+    raise InputError(
+        f"column {name!r} must hold an array in each row, of numbers. If Dask chose these values, "
+        "give map_partitions the result for an empty frame as meta="
+    )

@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import os
 import shutil
-import zlib
+import uuid
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from ..exceptions import InputError
 from ..io import atomic_path
+from .inputs import checksum
 
-FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _MANIFEST = "manifest.json"
 
 
@@ -27,10 +28,15 @@ class Part(NamedTuple):
     checksum: int
 
 
-def folder_for(output: Path) -> Path:
-    """Where the parts of an output are kept."""
-    target = output.resolve()
-    return target.with_name(f"{target.name}.parts")
+class Listing(NamedTuple):
+    """Each unit's parts by chunk, and the units that have all of theirs."""
+
+    parts: defaultdict[int, dict[int, Part]]
+    complete: set[int]
+
+    def in_order(self) -> list[Part]:
+        """All the parts."""
+        return sorted(part for chunks in self.parts.values() for part in chunks.values())
 
 
 @dataclass(frozen=True)
@@ -41,97 +47,80 @@ class Parts:
     run: str
 
     @classmethod
-    def open(cls, folder: Path, settings: dict[str, Any], inputs: list[list[Any]]) -> "Parts":
+    def open(cls, folder: Path, settings: dict[str, object], inputs: list[list[object]]) -> "Parts":
         """Start a folder, or take up one that the same settings and inputs left."""
-        manifest = {"format": FORMAT_VERSION, "settings": settings, "inputs": inputs}
-        text = json.dumps(manifest, sort_keys=True)
+        text = json.dumps({"format": _FORMAT_VERSION, "settings": settings, "inputs": inputs})
         folder.mkdir(exist_ok=True)
-        if (folder / _MANIFEST).exists():
-            difference = _difference(_read_json(folder / _MANIFEST), json.loads(text))
-        elif any(not name.name.startswith(".") for name in folder.iterdir()):
+        difference = None
+        if names := {path.name for path in folder.iterdir() if not path.name.startswith(".")}:
             difference = "files but no manifest"
-        else:
-            difference = None
-            _write(folder / _MANIFEST, text.encode())
-        if difference:
+        if _MANIFEST in names:
+            difference = _difference((folder / _MANIFEST).read_bytes(), json.loads(text))
+        if difference and names != {_MANIFEST}:
             raise InputError(
                 f"{folder} holds {difference}. To finish that run, repeat it unchanged; to start "
                 "afresh, delete the folder or choose another output"
             )
-        return cls(folder, hashlib.sha256(text.encode()).hexdigest()[:8])
+        with atomic_path(folder / _MANIFEST) as draft:
+            draft.write_text(text)
+        return cls(folder, hashlib.sha256(text.encode()).hexdigest()[:12])
 
-    def path(self, part: Part) -> Path:
-        """The part's file, in Arrow's stream format."""
-        return self.folder / f"{self.run}-{'-'.join(map(str, part))}.arrow"
-
-    def add(self, unit: int, chunk: int, table: pa.Table) -> Part:
+    def add(self, unit: int, chunk: int, table: pa.Table) -> None:
         """Store a result atomically."""
-        content = _serialise(table)
-        part = Part(unit, chunk, len(table), zlib.crc32(content))
-        _write(self.path(part), content)
-        return part
+        draft = self.folder / f".{uuid.uuid4().hex}"
+        with pa.OSFile(str(draft), "wb") as sink, pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        draft.replace(self._path(Part(unit, chunk, len(table), checksum(draft))))
+
+    def add_count(self, unit: int, chunks: int) -> None:
+        """Note how many chunks a unit has, once it has been read to its end."""
+        (self.folder / f"{self.run}-{unit}-{chunks}.count").touch()
 
     def read(self, part: Part) -> pa.Table:
         """A result, mapped into memory."""
-        with pa.memory_map(str(self.path(part))) as source:
+        with pa.memory_map(str(self._path(part))) as source:
             return pa.ipc.open_stream(source).read_all()
 
-    def present(self) -> list[Part]:
-        """The parts now in the folder."""
-        names = (name.removesuffix(".arrow").split("-") for name in os.listdir(self.folder))  # noqa: PTH208
-        return [Part(*map(int, n[1:])) for n in names if n[0] == self.run and len(n) == 5]
+    def listing(self) -> Listing:
+        """What is now in the folder."""
+        parts: defaultdict[int, dict[int, Part]] = defaultdict(dict)
+        for unit, chunk, *details in self._numbers(".arrow"):
+            parts[unit][chunk] = Part(unit, chunk, *details)
+        return Listing(parts, {u for u, count in self._numbers(".count") if len(parts[u]) == count})
 
-    def intact(self) -> set[Part]:
-        """The parts that match their checksums. Others, as after a power cut, are deleted."""
-        parts = set(self.present())
-        for part in list(parts):
-            if zlib.crc32(self.path(part).read_bytes()) != part.checksum:
-                self.path(part).unlink()
-                parts.remove(part)
-        return parts
+    def discard_damaged(self) -> None:
+        """Delete the parts that do not match their checksums, as after a power cut."""
+        for part in (Part(*numbers) for numbers in self._numbers(".arrow")):
+            if checksum(self._path(part)) != part.checksum:
+                self._path(part).unlink()
 
-    def note(self, name: str, content: Any) -> None:
-        """Store a small record atomically."""
-        _write(self.folder / f"{self.run}-{name}.json", json.dumps(content).encode())
-
-    def noted(self, name: str) -> Any:
-        """A record, or None if it is missing or damaged."""
-        return _read_json(self.folder / f"{self.run}-{name}.json")
+    def discard(self, units: set[int]) -> None:
+        """Delete all that is stored of some units."""
+        for path in list(self.folder.glob(f"{self.run}-*")):
+            if int(path.name.split("-")[1]) in units:
+                path.unlink()
 
     def remove(self) -> None:
-        """Delete the folder, in an order that leaves a valid one if it is interrupted."""
-        last = [self.folder / f"{self.run}-output.json", self.folder / _MANIFEST]
-        for path in [*set(self.folder.iterdir()).difference(last), *last]:
+        """Delete the folder. The manifest goes last, so that it stays valid if interrupted."""
+        for path in sorted(self.folder.iterdir(), key=lambda path: path.name == _MANIFEST):
             if path.is_file():
                 path.unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _path(self, part: Part) -> Path:
+        return self.folder / f"{self.run}-{'-'.join(map(str, part))}.arrow"
 
-def _serialise(table: pa.Table) -> pa.Buffer:
-    def write(sink: pa.NativeFile) -> pa.NativeFile:
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        return sink
-
-    content = pa.allocate_buffer(write(pa.MockOutputStream()).size())
-    write(pa.FixedSizeBufferWriter(content))
-    return content
+    def _numbers(self, suffix: str) -> list[list[int]]:
+        paths = self.folder.glob(f"{self.run}-*{suffix}")
+        return [[int(word) for word in path.stem.split("-")[1:]] for path in paths]
 
 
-def _write(path: Path, content: Any) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-
-
-def _difference(old: Any, new: dict[str, Any]) -> str | None:
+def _difference(stored: bytes, new: dict[str, Any]) -> str | None:
     """In words, how a stored manifest differs from this run's."""
+    try:
+        old = json.loads(stored)
+    except ValueError:
+        old = None
     if not isinstance(old, dict) or old.keys() != new.keys() or old["format"] != new["format"]:
         return "a manifest that is damaged or from another release"
     for key, value in new["settings"].items():

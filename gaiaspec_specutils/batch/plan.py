@@ -1,99 +1,72 @@
-"""Dividing the inputs into units of work."""
+"""Dividing the inputs into units of work. They do not depend on the number of workers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-
-import pyarrow.parquet as pq
+from typing import NamedTuple
 
 from ..exceptions import InputError
-from ..io.source import Source, named_errors
+from ..io import row_groups
 from .inputs import File, Input, Stars
 
-#: Files up to this size are read whole, this many bytes of them to a unit.
-UNIT_BYTES = 16 * 2**20
-#: A parquet file is divided, between its row groups, into units of this many times as much.
-_SLICE_UNITS = 8
-#: Roughly what a fetched spectrum weighs.
-_STAR_BYTES = 20_000
+#: A parquet file is divided, between its row groups, into units of this many chunks.
+_CHUNKS_IN_SLICE = 8
 
 
-@dataclass(frozen=True)
-class Unit:
-    """Small files that are read whole, or one input that is streamed.
+class Unit(NamedTuple):
+    """Several small files, one large input, or some row ``groups`` of a parquet file.
 
-    Attributes
-    ----------
-    size
-        In bytes, as a measure of the work.
-    rows
-        Where that is known beforehand.
-    groups
-        The row groups to read, of a parquet file.
+    ``first`` is the place of its first input among all. ``chunks`` is a rough measure of the work,
+    and ``rows`` is given where it is known beforehand.
     """
 
     inputs: tuple[Input, ...]
-    size: int
-    streamed: bool = False
+    first: int
+    chunks: float
     rows: int | None = None
     groups: tuple[int, ...] | None = None
 
-    @property
-    def fetched(self) -> bool:
-        """Whether it comes from the archive."""
-        return isinstance(self.inputs[0], Stars)
 
-
-def plan_units(inputs: Sequence[Input], divisible: Callable[[Source], bool]) -> list[Unit]:
-    """Units in the order of the inputs. They do not depend on the number of workers.
-
-    ``divisible`` tells whether the row groups of a parquet file can be read apart.
-    """
+def plan_units(
+    inputs: Sequence[Input], chunk_size: int, row_bytes: int, divisible: Callable[[str], bool]
+) -> list[Unit]:
+    """Units in the order of the inputs. ``divisible`` picks parquet files to read in slices."""
     units: list[Unit] = []
-    small: list[Input] = []
-    size = 0
-    for item in inputs:
-        if small and (isinstance(item, Stars) or size + item.size > UNIT_BYTES):
-            units.append(Unit(tuple(small), size))
-            small, size = [], 0
+    small: list[Unit] = []
+    filled = 0.0
+    for place, item in enumerate(inputs):
         if isinstance(item, Stars):
-            units.append(Unit((item,), len(item.ids) * _STAR_BYTES, True, len(item.ids)))
-        elif item.size > UNIT_BYTES:
-            units += _large_file(item, divisible)
+            own = [Unit((item,), place, len(item.ids) / chunk_size, len(item.ids))]
         else:
-            small.append(item)
-            size += item.size
-    return [*units, Unit(tuple(small), size)] if small else units
+            own = [*_slices(item, place, chunk_size, divisible)]
+            own = own or [Unit((item,), place, item.size / row_bytes / chunk_size)]
+        alone = own[0].chunks > 1 or isinstance(item, Stars)
+        if small and (alone or filled + own[0].chunks > 1):
+            units.append(_joined(small))
+            small, filled = [], 0.0
+        if alone:
+            units += own
+        else:
+            small += own
+            filled += own[0].chunks
+    return [*units, _joined(small)] if small else units
 
 
-def _large_file(file: File, divisible: Callable[[Source], bool]) -> list[Unit]:
-    with suppress(InputError), named_errors(file.name):  # its reader will report the damage
-        source = Source.of(file.path)
-        if source.kind == "parquet" and divisible(source) and (units := [*_slices(file, source)]):
-            return units
-    return [Unit((file,), file.size, streamed=True)]
+def _joined(small: list[Unit]) -> Unit:
+    rows = [unit.rows for unit in small if unit.rows is not None]
+    files, chunks = tuple(unit.inputs[0] for unit in small), sum(unit.chunks for unit in small)
+    return Unit(files, small[0].first, chunks, sum(rows) if len(rows) == len(small) else None)
 
 
-def _slices(file: File, source: Source) -> Iterator[Unit]:
-    metadata = pq.read_metadata(source.seekable())
-    first = size = rows = 0
-    for index in range(metadata.num_row_groups):
-        group = metadata.row_group(index)
-        size, rows = size + group.total_byte_size, rows + group.num_rows
-        if size >= _SLICE_UNITS * UNIT_BYTES or index + 1 == metadata.num_row_groups:
-            yield Unit((file,), size, True, rows, tuple(range(first, index + 1)))
-            first, size, rows = index + 1, 0, 0
-
-
-def is_small(units: Sequence[Unit]) -> bool:
-    """Whether the work is too little to be worth parts or workers."""
-    return sum(unit.size for unit in units) <= UNIT_BYTES
-
-
-def count_shares(units: Sequence[Unit], workers: int) -> list[int]:
-    """How many workers take turns at each unit's chunks, so that one huge file busies them all."""
-    total = max(sum(unit.size for unit in units), 1)
-    return [
-        max(1, round(workers * unit.size / total)) if unit.streamed and not unit.fetched else 1
-        for unit in units
-    ]
+def _slices(
+    file: File, place: int, chunk_size: int, divisible: Callable[[str], bool]
+) -> Iterator[Unit]:
+    groups: list[int] = []
+    with suppress(InputError):  # its reader will report the damage
+        if file.name.lower().endswith((".parquet", ".pq")) and divisible(file.path):
+            groups = row_groups(file.path)
+    start = rows = 0
+    for stop, count in enumerate(groups, 1):
+        rows += count
+        if rows >= _CHUNKS_IN_SLICE * chunk_size or stop == len(groups):
+            yield Unit((file,), place, rows / chunk_size, rows, tuple(range(start, stop)))
+            start, rows = stop, 0

@@ -1,30 +1,39 @@
-"""Running a job: inputs to tasks, tasks to parts, and parts to the output."""
+"""Running a job: inputs to units, units to parts, and parts to the output."""
 
-import hashlib
+import shutil
 import tempfile
+import time
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
-from dataclasses import astuple, dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from astropy.table import Table
+from threadpoolctl import threadpool_limits
 
-from ..exceptions import InputError
-from ..io import check_output, from_arrow, output_format, write_table
-from ..io.paths import PathLike
+from .. import io
+from ..exceptions import GaiaSpecWarning, InputError
+from ..io.arrow import MIXINS_KEY
+from ..threads import default_threads
 from ..version import __version__
-from .destination import locked, refuse_input_as_output
-from .inputs import Failure, File, Input
-from .merge import merged
-from .output import write_chunks
-from .parts import Part, Parts, folder_for
-from .plan import Unit, is_small, plan_units
-from .schedule import Progress, Schedule
-from .tasks import Job, Outcome, Task, as_arrow, results
-from .workers import WorkersLostError
+from .destination import lock_path, locked
+from .executors import Scheduler, WorkersLostError, given_workers, local_workers, run_tasks
+from .inputs import Failure, File, Input, Stars
+from .merge import common_schema, conform
+from .parts import Parts
+from .plan import Unit, plan_units
+from .tasks import HIDDEN, PLACE, Failures, Job, Task, run_task
+
+#: Called with the rows done, and an estimate of the total if there is one.
+Progress = Callable[[int, int | None], None]
+#: The most rows in a result that is held in memory.
+MAX_TABLE_ROWS = 20_000_000
+NO_TEMPERATURE = f"{HIDDEN}no temperature"
 
 
 @dataclass
@@ -45,178 +54,215 @@ class Report:
         The file that was written.
     table : `~astropy.table.Table` or None
         The result, if no output was named.
+    no_temperature : int
+        Of the rows with a masked ``teff_quality``, those that have no ``teff_gspphot`` to judge.
     """
 
     rows: int = 0
     failures: list[Failure] = field(default_factory=list)
-    counts: dict[Any, int] = field(default_factory=dict)
+    counts: dict[str | int | None, int] = field(default_factory=Counter)
     resumed: int = 0
     output: Path | None = None
     table: Table | None = None
+    no_temperature: int = 0
 
 
-@dataclass
 class Run:
     """Where a job runs, and where its result goes. `fit_files` describes the arguments."""
 
-    output: Path | None
-    overwrite: bool = False
-    jobs: int | None = None
-    scheduler: Any = None
-    progress: Progress | None = None
-
-    @classmethod
-    def to(cls, output: PathLike | None, **options: Any) -> "Run":
-        """A run whose arguments have been checked, before any work is done."""
-        run = cls(None if output is None else Path(output).expanduser(), **options)
-        if run.jobs is not None and not (isinstance(run.jobs, int) and run.jobs >= 1):
-            raise InputError(f"jobs must be a whole number of 1 or more, not {run.jobs!r}")
-        if run.scheduler is not None and run.jobs is not None:
+    def __init__(
+        self,
+        output: io.PathLike | None,
+        overwrite: bool,
+        jobs: int | None,
+        scheduler: "Scheduler | None",
+        progress: Progress | None,
+    ) -> None:
+        if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
+            raise InputError(f"jobs must be a whole number of 1 or more, not {jobs!r}")
+        if scheduler is not None and jobs is not None:
             raise InputError("give either jobs or a scheduler, not both")
-        if run.scheduler is not None and run.output is None:
+        if scheduler is not None and output is None:
             raise InputError("a scheduler needs an output, in a folder that its workers can see")
-        if run.output:
-            output_format(run.output)
-            check_output(run.output, run.overwrite or bool(run.folder and run.folder.is_dir()))
-        return run
+        self.output = None if output is None else Path(output).expanduser()
+        self.overwrite, self.progress = overwrite, progress
+        self.jobs, self.scheduler = jobs, scheduler
+        #: The names of the run's own files, which are no inputs.
+        self.own_names: set[str] = set()
+        if self.output:
+            io.output_format(self.output)
+            io.check_output(self.output, overwrite)
+            self.own_names = {_parts_folder(self.output).name, lock_path(self.output).name}
 
-    @property
-    def folder(self) -> Path | None:
-        """Where the parts are kept."""
-        return folder_for(self.output) if self.output else None
-
-    def protect(self, inputs: Iterable[Any]) -> None:
-        """Refuse an output that is one of these files, by whatever name."""
-        paths = (item.path if isinstance(item, File) else item for item in inputs)
-        refuse_input_as_output(self.output, paths)
-
-    def __call__(self, job: Job, inputs: Sequence[Input], failures: list[Failure]) -> Report:
-        """Run the job. ``failures`` are the inputs that were not found."""
-        if not inputs and not failures:
+    def __call__(self, job: Job[Any], inputs: Sequence[Input], missing: list[Failure]) -> Report:
+        """Run the job. ``missing`` are the inputs that were not found."""
+        io.check_chunk_size(job.chunk_size)
+        if not inputs and not missing:
             raise InputError("there are no inputs")
-        with locked(self.output) if self.output else nullcontext():
-            return self._run(job, inputs, failures)
-
-    def _run(self, job: Job, inputs: Sequence[Input], failures: list[Failure]) -> Report:
-        units = plan_units(inputs, job.divisible)
-        resuming = self.folder is not None and self.folder.exists()
-        if not units or (is_small(units) and self.scheduler is None and not resuming):
-            report = self._in_memory(job, units)
-        elif self.folder:
-            report = self._in_parts(job, inputs, units, self.folder)
+        if self.output:
+            with locked(self.output):
+                io.check_output(self.output, self.overwrite)
+                report = self._run(job, inputs, _parts_folder(self.output))
         else:
             with tempfile.TemporaryDirectory() as scratch:
-                report = self._in_parts(job, inputs, units, Path(scratch, "parts"))
-        report.failures[:0] = failures
+                report = self._run(job, inputs, Path(scratch))
+        report.failures[:0] = missing
         return report
 
-    def _in_memory(self, job: Job, units: list[Unit]) -> Report:
-        found: list[Any] = []
-        report = Report()
-        for unit in units:
-            own = list(results(job, Task(0, unit), lambda _, result: result))
-            failures = [result for result in own if isinstance(result, Failure)]
-            if not (unit.streamed and failures):
-                found += [result for result in own if not isinstance(result, Failure)]
-            report.failures += failures
-        if not found:
-            return report
-        alone = len(found) == 1 and isinstance(found[0], Table)  # it may hold what Arrow cannot
-        table = found[0] if alone else from_arrow(merged(map(as_arrow, found)), copy=True)
-        report.rows, report.counts = len(table), _count([as_arrow(table[[job.tallied]])], job)
-        if self.output:
-            write_table(table, self.output, self.overwrite)
-            report.output = self.output
-        else:
-            report.table = table
-        return report
-
-    def _in_parts(
-        self, job: Job, inputs: Sequence[Input], units: list[Unit], folder: Path
-    ) -> Report:
-        settings = {"version": __version__, **job.settings}
-        parts = Parts.open(folder, settings, [_identity(item) for item in inputs])
-        if self.output and (report := _published(parts, self.output)):
-            parts.remove()
-            return report
-        schedule = Schedule(job, units, parts, self.progress)
+    def _run(self, job: Job[Any], inputs: Sequence[Input], folder: Path) -> Report:
+        units = plan_units(inputs, job.chunk_size, job.row_bytes, job.divisible)
+        identities = [item.identity() for item in inputs]
+        settings = {"version": __version__, **job.settings(), "the chunk size": job.chunk_size}
+        parts = Parts.open(folder, settings, identities)
         try:
-            if self.output:
-                check_output(self.output, self.overwrite)
-            outcomes = schedule.run(self.jobs, self.scheduler)
-            _check_unchanged(inputs)
-            report = self._publish(job, parts, *_kept(units, outcomes))
+            tasks = _remaining(units, parts)
+            resumed = sum(part.rows for part in parts.listing().in_order())
+            failures = self._execute(job, tasks, parts, self._ticker(units, parts))
+            _check_parts(inputs, identities, units, parts, failures)
+            report = self._publish(job, parts, failures)
         except BaseException as error:
-            if not parts.present():
+            if len(parts.listing().in_order()) <= (sum(unit.chunks for unit in units) <= 1):
                 parts.remove()
             elif self.output and isinstance(error, OSError | WorkersLostError):
                 kind = OSError if isinstance(error, OSError) else WorkersLostError
                 kept = f"the finished parts are kept in {folder}, and the same command resumes"
                 raise kind(f"{error}; {kept}") from error
             raise
-        report.resumed = min(schedule.resumed, report.rows)
         parts.remove()
+        report.resumed = min(resumed, report.rows)
+        for failure in (failures[place] for place in sorted(failures)):
+            if failure.harmless and (report.output or report.table is not None):
+                warnings.warn(f"passed over {failure}", GaiaSpecWarning, stacklevel=4)
+            else:
+                report.failures.append(failure)
         return report
 
-    def _publish(self, job: Job, parts: Parts, kept: list[Part], failures: list[Failure]) -> Report:
-        def tables() -> Iterable[pa.Table]:
-            return map(parts.read, kept)
+    def _execute(
+        self, job: Job[Any], tasks: list[Task], parts: Parts, tick: Callable[[], None]
+    ) -> Failures:
+        """Do the tasks. The archive is only ever asked by this process."""
+        tick()
+        failures: Failures = {}
+        files = [task for task in tasks if not isinstance(task.unit.inputs[0], Stars)]
+        workers = None
+        if files and self.scheduler is not None:
+            workers = given_workers(self.scheduler)
+        elif self.jobs and self.jobs > 1 and sum(task.unit.chunks for task in files) > 1:
+            workers = local_workers(self.jobs)
+        if workers:
+            with workers as started:
+                failures = run_tasks(started, job, parts, files, tick)
+            tasks = [task for task in tasks if isinstance(task.unit.inputs[0], Stars)]
+        threads = 1 if self.jobs else default_threads()
+        with threadpool_limits(1 if self.jobs else None):
+            for task in tasks:
+                large = task.unit.chunks > 1 and isinstance(task.unit.inputs[0], File)
+                failures |= run_task(job, parts, task, tick, threads if large else 1)
+                tick()
+        return failures
 
-        report = Report(sum(part.rows for part in kept), failures, _count(tables(), job))
-        if kept and not self.output:
-            report.table = from_arrow(merged(tables()), copy=True)
-        elif kept and self.output:
-            draft = parts.folder / f"draft{''.join(self.output.suffixes[-2:])}"
-            write_chunks(tables, draft)
-            check_output(self.output, self.overwrite)
-            record = [report.rows, list(map(astuple, failures)), list(report.counts.items())]
-            parts.note("output", [_stamp(draft), *record])
-            draft.replace(self.output.resolve())
-            report.output = self.output
+    def _ticker(self, units: list[Unit], parts: Parts) -> Callable[[], None]:
+        """A function that reports the progress, and stops a result that outgrows the memory."""
+        due = 0.0
+
+        def tick() -> None:
+            nonlocal due
+            if time.monotonic() < due or (self.output and not self.progress):
+                return
+            listing = parts.listing()
+            rows = [sum(p.rows for p in listing.parts[n].values()) for n in range(len(units))]
+            least = sum(unit.rows or done for unit, done in zip(units, rows, strict=True))
+            if not self.output and least > MAX_TABLE_ROWS:
+                raise InputError(f"a result of over {MAX_TABLE_ROWS:,} rows needs an output file")
+            if self.progress:
+                self.progress(sum(rows), _expected_rows(units, rows, listing.complete))
+            due = time.monotonic() + (len(listing.in_order()) // 100) / 100  # listing takes time
+
+        return tick
+
+    def _publish(self, job: Job[Any], parts: Parts, failures: Failures) -> Report:
+        """Write the parts as one table, or keep that in the report."""
+        stored = parts.listing().in_order()
+
+        def tables() -> Iterator[pa.Table]:
+            for table in map(parts.read, stored):
+                failed = np.isin(table[PLACE].to_numpy(), list(failures))
+                if not failed.any():
+                    yield table
+                elif not failed.all():
+                    yield table.filter(~failed)
+
+        report, counts, found = Report(), Counter[Any](), False
+        for table in tables():
+            report.rows, found = report.rows + len(table), True
+            for entry in table[job.tallied].value_counts().to_pylist():
+                counts[entry["values"]] += entry["counts"]
+            if NO_TEMPERATURE in table.column_names:
+                report.no_temperature += int(table[NO_TEMPERATURE].to_numpy().sum())
+        report.counts = dict(counts)
+        if not found:
+            return report
+        schema = common_schema(tables())
+        schema = pa.schema([f for f in schema if not f.name.startswith(HIDDEN)], schema.metadata)
+        if not self.output:
+            whole = pa.concat_tables(conform(table, schema) for table in tables())
+            report.table = io.from_arrow(whole, copy=True)
+            if MIXINS_KEY in report.table.meta:  # astropy's readers rebuild a SkyCoord and its like
+                io.write_table(whole, parts.folder / "table.ecsv")
+                report.table = io.read_table(parts.folder / "table.ecsv")
+            return report
+        draft = parts.folder / f".draft{''.join(self.output.suffixes[-2:])}"
+        try:
+            io.write_chunks(lambda: (conform(t, schema) for t in tables()), draft, overwrite=True)
+        except InputError as error:
+            raise InputError(str(error).replace(str(draft), str(self.output))) from error
+        io.check_output(self.output, self.overwrite)
+        with suppress(OSError):  # a private file stays private
+            shutil.copymode(self.output, draft)
+        draft.replace(self.output.resolve())
+        report.output = self.output
         return report
 
 
-def _identity(item: Input) -> list[Any]:
-    if isinstance(item, File):
-        return [item.name, item.path, item.size, item.modified, item.checksum()]
-    return ["the list of ids", hashlib.sha256(item.ids.filled(-1).tobytes()).hexdigest()]
+def _parts_folder(output: Path) -> Path:
+    target = output.resolve()
+    return target.with_name(f"{target.name}.parts")
 
 
-def _check_unchanged(inputs: Sequence[Input]) -> None:
-    """Parts of one file must come from one version of it."""
-    for file in (item for item in inputs if isinstance(item, File)):
-        if Path(file.path).is_file() and _stamp(file.path) != [file.size, file.modified]:
-            raise InputError(f"{file.name} changed during the run, so no output was written")
+def _remaining(units: list[Unit], parts: Parts) -> list[Task]:
+    """The work that an earlier run left undone, which includes the inputs that failed."""
+    parts.discard_damaged()
+    undone = set(range(len(units))) - parts.listing().complete
+    # How small files fall into chunks depends on which of them fail.
+    parts.discard({number for number in undone if len(units[number].inputs) > 1})
+    done = parts.listing().parts
+    return [Task(number, units[number], frozenset(done[number])) for number in sorted(undone)]
 
 
-def _stamp(path: PathLike) -> list[int]:
-    status = Path(path).stat()
-    return [status.st_size, status.st_mtime_ns]
+def _check_parts(
+    inputs: Sequence[Input],
+    identities: list[list[object]],
+    units: list[Unit],
+    parts: Parts,
+    failures: Failures,
+) -> None:
+    """Make sure that every part is there, and that those of a file are from one version of it."""
+    places = [set(range(unit.first, unit.first + len(unit.inputs))) for unit in units]
+    for place, (item, identity) in enumerate(zip(inputs, identities, strict=True)):
+        if isinstance(item, File) and item.differs_from(identity):
+            parts.discard({number for number, own in enumerate(places) if place in own})
+            raise InputError(f"{item.name} changed during the run, so no output was written")
+    complete = parts.listing().complete
+    if any(n not in complete and own.isdisjoint(failures) for n, own in enumerate(places)):
+        raise OSError("some parts were deleted during the run")
 
 
-def _published(parts: Parts, output: Path) -> Report | None:
-    """The report of a run that was killed after it wrote this output."""
-    stamp, rows, failures, counts = parts.noted("output") or [None] * 4
-    if not output.exists() or stamp != _stamp(output):
+def _expected_rows(units: list[Unit], rows: list[int], complete: set[int]) -> int | None:
+    """Files of unknown length are taken to have as many rows to the byte as finished ones."""
+    unknown = [number for number, unit in enumerate(units) if unit.rows is None]
+    finished = [number for number in unknown if number in complete]
+    size, size_finished = (sum(units[n].chunks for n in some) for some in (unknown, finished))
+    if size and not size_finished:
         return None
-    return Report(rows, [Failure(*each) for each in failures], dict(counts), rows, output)
-
-
-def _kept(units: list[Unit], outcomes: list[Outcome]) -> tuple[list[Part], list[Failure]]:
-    """Damage late in a file, such as a wrong checksum, casts doubt on all its rows."""
-    pairs = list(zip(units, outcomes, strict=True))
-    spoiled = {id(unit.inputs[0]) for unit, outcome in pairs if unit.streamed and outcome.failures}
-    kept, failures = [], []
-    for unit, outcome in pairs:
-        if not (unit.streamed and id(unit.inputs[0]) in spoiled):
-            kept += sorted(outcome.parts)
-        failures += outcome.failures
-    return kept, list(dict.fromkeys(failures))
-
-
-def _count(tables: Iterable[pa.Table], job: Job) -> dict[Any, int]:
-    counts: Counter[Any] = Counter()
-    for table in tables:
-        for entry in table[job.tallied].value_counts().to_pylist():
-            counts[entry["values"]] += entry["counts"]
-    return dict(counts)
+    estimate = sum(rows[number] for number in finished) * size / (size_finished or 1)
+    return max(sum(unit.rows or 0 for unit in units) + round(estimate), sum(rows))

@@ -8,9 +8,11 @@ from typing import Any
 
 from ..rounding import plus_minus
 
+#: Longer tables are printed in pieces, since text takes far more memory than numbers.
+PAGE_ROWS = 100_000
 _GAP = "--"
 #: Columns that are known to be text are set flush left.
-_TEXT = ("source_id", "file", "flags")
+_TEXT = ("source_id", "file", "flags", "teff_quality_basis")
 
 
 def cells(table: Any, name: str, digits: int = 3) -> list[str]:

@@ -3,9 +3,9 @@
 import argparse
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from .display import cells, print_columns
+from .display import PAGE_ROWS, cells, print_columns
 from .options import (
     add_fit_arguments,
     add_run_arguments,
@@ -14,6 +14,9 @@ from .options import (
     run_options,
 )
 from .progress import finish, progress_bar
+
+if TYPE_CHECKING:
+    from astropy.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,14 +53,15 @@ def run(options: argparse.Namespace) -> int:
             **run_options(options),
         )
     if report.table is not None:
-        _print(report.table)
+        for start in range(0, len(report.table), PAGE_ROWS):
+            _print(report.table[start : start + PAGE_ROWS])
     flags = Counter[str]()
     for text, count in report.counts.items():
-        flags.update(dict.fromkeys(text.split(",") if text else ["without flags"], count))
+        flags.update(dict.fromkeys(str(text).split(",") if text else ["without flags"], count))
     return finish(report, "star", dict(flags.most_common()))
 
 
-def _print(table: Any) -> None:
+def _print(table: "Table") -> None:
     names = table.colnames
     labels = [n for n in names if {f"{n}_error", f"{n}_error_stat"} <= set(names)]
     shown = ["source_id", *labels, "snr", "reliable", "flags", "file"]

@@ -2,11 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from .display import cells, print_columns
+from .display import PAGE_ROWS, cells, print_columns
 from .options import add_run_arguments, run_options
 from .progress import finish, progress_bar
+
+if TYPE_CHECKING:
+    from astropy.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,21 +49,26 @@ def run(options: argparse.Namespace) -> int:
             **run_options(options),
         )
     if report.table is not None:
-        _print(report.table)
-    levels = sorted(report.counts, key=lambda level: 1 if level is None else -level)
-    counts = {"not judged" if n is None else f"of quality {n}": report.counts[n] for n in levels}
-    return finish(report, "row", counts)
+        for start in range(0, len(report.table) or 1, PAGE_ROWS):
+            _print(report.table[start : start + PAGE_ROWS], start)
+    levels = sorted((level for level in report.counts if level is not None), reverse=True)
+    counts = {f"of quality {level}": report.counts[level] for level in levels}
+    counts["not judged"] = report.counts.get(None, 0) - report.no_temperature
+    counts["without a temperature"] = report.no_temperature
+    return finish(report, "row", {name: count for name, count in counts.items() if count})
 
 
-def _print(table: Any) -> None:
+def _print(table: "Table", start: int) -> None:
     from ..catalog.gaia import find_columns
     from ..catalog.ids import id_column
 
-    key, teff = id_column(table.colnames), find_columns(table).get("teff_gspphot")
-    columns = {key: cells(table, key)} if key else {"row": [str(n + 1) for n in range(len(table))]}
-    if teff:
-        columns[teff] = cells(table, teff, digits=0)
+    key = id_column(table.colnames)
+    numbers = [str(start + row + 1) for row in range(len(table))]
+    columns = {key: cells(table, key)} if key else {"row": numbers}
+    for name in find_columns(table, ["teff_gspphot"]).values():
+        columns[name] = cells(table, name, digits=0)
     scores = [name for name in table.colnames if name.startswith("teff_prob_")]
-    for name in ("teff_quality", *scores, "teff_corrected", "teff_in_domain"):
-        columns[name] = cells(table, name, digits=2)
+    for name in ("teff_quality", *scores, "teff_corrected", "teff_in_domain", "teff_quality_basis"):
+        if name in table.colnames:
+            columns[name] = cells(table, name, digits=2)
     print_columns(columns)

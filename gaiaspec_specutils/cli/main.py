@@ -6,11 +6,11 @@ its parser. Modules import the heavy layers inside ``run``, so that ``--help`` s
 
 import argparse
 import importlib
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 
-from ..exceptions import GaiaSpecError
 from ..version import __version__
 
 COMMANDS = {
@@ -39,17 +39,28 @@ def build_parser(commands: Sequence[str] = tuple(COMMANDS)) -> argparse.Argument
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code: 0 done, 1 failed in whole or part, 2 usage."""
-    words = list(sys.argv[1:] if args is None else args)
+    try:
+        return _run(list(sys.argv[1:] if args is None else args))
+    except KeyboardInterrupt:
+        print("gaiaspec: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as after "| head"
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _run(words: list[str]) -> int:
     options = build_parser(words[:1]).parse_args(words)
+    from ..exceptions import GaiaSpecError
+
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(
             f"gaiaspec: warning: {message}", file=sys.stderr
         )
         try:
             return options.run(options)
-        except (GaiaSpecError, OSError) as error:
-            print(f"gaiaspec: error: {error}", file=sys.stderr)
+        except BrokenPipeError:
+            raise
+        except (GaiaSpecError, OSError, MemoryError) as error:
+            print(f"gaiaspec: error: {str(error) or 'out of memory'}", file=sys.stderr)
             return 1
-        except KeyboardInterrupt:
-            print("gaiaspec: interrupted", file=sys.stderr)
-            return 130

@@ -48,8 +48,8 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         type=Path,
-        help="the table to write, as .ecsv, .fits, .parquet, .vot or .csv; without this, print. "
-        "If a run is interrupted, the same command resumes it",
+        help="the table to write, as .ecsv, .fits, .parquet, .vot or .csv, or for a paper as "
+        ".tex or .mrt; without this, print. If a run is interrupted, the same command resumes it",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
     engine = parser.add_mutually_exclusive_group()

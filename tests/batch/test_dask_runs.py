@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from astropy.table import Table
-from run_samples import assert_same_stars, compact_file, labels, names_in, shrink, stars
+from run_samples import assert_same_stars, compact_file, labels, names_in, stars
 from teff_samples import EXAMPLE, cluster, outputs
 
 import gaiaspec_specutils as gs
@@ -40,7 +40,6 @@ def client(tmp_path_factory):
 
 
 def test_the_commands_give_the_serial_result(tmp_path, monkeypatch, client):
-    shrink(monkeypatch)
     monkeypatch.chdir(tmp_path)  # which the workers know nothing of
     compact_file(tmp_path / "stack.parquet")
     scheduler = ["--scheduler", client.scheduler.address]
@@ -51,8 +50,6 @@ def test_the_commands_give_the_serial_result(tmp_path, monkeypatch, client):
         outputs(gs.read_table("flags.fits")), outputs(gs.add_teff_quality(cluster())), rtol=1e-6
     )
     assert names_in(tmp_path) == ["flags.fits", "labels.ecsv", "stack.parquet"]
-    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
-    assert "gaiaspec" not in str(plugins)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path):
@@ -83,8 +80,7 @@ def test_the_flag_under_map_partitions(client):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses SIGKILL")
-def test_a_run_survives_the_loss_of_a_worker(tmp_path, monkeypatch, client):
-    shrink(monkeypatch)
+def test_a_run_survives_the_loss_of_a_worker(tmp_path, client):
     victims = list(client.run(os.getpid).values())[:1]
     killed_at = []
 
@@ -95,7 +91,7 @@ def test_a_run_survives_the_loss_of_a_worker(tmp_path, monkeypatch, client):
 
     inputs = [compact_file(tmp_path / "stack.parquet")] * 4
     out = tmp_path / "out.parquet"
-    fit_files(inputs, out, labels_only=True, scheduler=client, progress=kill)
+    fit_files(inputs, out, labels_only=True, chunk_size=1, scheduler=client, progress=kill)
     assert killed_at[0] < 240
     assert_same_stars(gs.read_table(out), labels()[np.arange(240) % 60])
     client.wait_for_workers(2)

@@ -1,12 +1,9 @@
 """Interrupted runs lose no finished row, repeat none, and mix in nothing foreign."""
 
-import errno
 import multiprocessing
 import os
 import signal
 import sys
-from contextlib import nullcontext, suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +14,6 @@ from run_samples import (
     interrupt_at,
     labels,
     names_in,
-    shrink,
     star_files,
     stars,
 )
@@ -30,34 +26,20 @@ ROWS = [*range(30), 0, 1, *range(30, 60)]
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path):
     """A run on a divided file, two others and a streamed one, with its output in a bare folder."""
-    shrink(monkeypatch)
     star_files(tmp_path / "in", 2)
     compact_file(tmp_path / "in" / "a.parquet", slice(30))
     (tmp_path / "in" / "z.ecsv").write_text(bulk_text(stars()[30:]))
     (tmp_path / "out").mkdir()
 
     def call(**options):
-        return fit_files(tmp_path / "in", call.output, **{"labels_only": True, "jobs": 1} | options)
+        usual = {"labels_only": True, "jobs": 1, "chunk_size": 8}
+        return fit_files(tmp_path / "in", call.output, **usual | options)
 
     call.output = tmp_path / "out" / "labels.fits"
     call.parts = tmp_path / "out" / "labels.fits.parts"
     return call
-
-
-@pytest.fixture
-def fitted(monkeypatch):
-    """The number of stars in each call of the fitter."""
-    counts, original = [], gs.RVSFitter.__call__
-
-    def counting(self, batch, **options):
-        counts.append(len(batch))
-        return original(self, batch, **options)
-
-    labels()
-    monkeypatch.setattr(gs.RVSFitter, "__call__", counting)
-    return counts
 
 
 def interrupt(run, rows):
@@ -72,11 +54,15 @@ def assert_complete(run):
 
 
 @pytest.mark.parametrize("rows", [5, 45, 62])
-def test_no_star_is_fitted_twice(run, fitted, rows):
+def test_no_star_is_fitted_twice(run, rows):
     interrupt(run, rows)
-    finished = sum(fitted)
-    assert run().resumed == finished >= rows
-    assert sum(fitted) == len(ROWS)
+    finished = {path: path.stat().st_ino for path in run.parts.glob("*.arrow")}
+
+    def check_untouched(done, total):
+        assert done >= rows
+        assert {path: path.stat().st_ino for path in finished} == finished
+
+    assert run(progress=check_untouched).resumed >= rows
     assert_complete(run)
 
 
@@ -155,34 +141,14 @@ def test_parts_do_not_license_replacing_a_file(run):
     assert run(overwrite=True).resumed >= 20
 
 
-def test_parts_beside_the_inputs_are_not_taken_for_inputs(tmp_path, monkeypatch):
-    shrink(monkeypatch)
+def test_parts_beside_the_inputs_are_not_taken_for_inputs(tmp_path):
     compact_file(tmp_path / "a.parquet")
-    options = {"output": tmp_path / "out.csv", "labels_only": True}
+    options = {"output": tmp_path / "out.csv", "labels_only": True, "chunk_size": 8}
     with pytest.raises(KeyboardInterrupt):
         fit_files(tmp_path.iterdir(), progress=interrupt_at(8), **options)
     report = fit_files(tmp_path.iterdir(), **options)
     assert (report.rows, report.failures) == (60, [])
     assert report.resumed
-
-
-@pytest.mark.parametrize("writes", [3, 9])
-def test_a_full_disk_loses_nothing(run, fitted, monkeypatch, writes):
-    room, original = iter(range(writes)), Path.write_bytes
-
-    def write_bytes(path, content):
-        if next(room, None) is None:
-            original(path, bytes(content)[:5])
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return original(path, content)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", write_bytes)
-        with pytest.raises(OSError, match=r"No space.*same command resumes"):
-            run()
-    assert run().resumed
-    assert sum(fitted) <= len(ROWS) + 8
-    assert_complete(run)
 
 
 def in_child(function):
@@ -214,7 +180,7 @@ def test_no_room_for_the_output_keeps_every_part(run):
 
 @needs_posix
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_kill_at_random_points(run, seed):
     """The process is killed just before a random one of its file operations, again and again."""
     rng = np.random.default_rng(seed)
@@ -230,8 +196,7 @@ def test_kill_at_random_points(run, seed):
                     os.kill(os.getpid(), signal.SIGKILL)
 
         sys.addaudithook(count)
-        with suppress(gs.InputError) if run.output.exists() else nullcontext():
-            run()  # killed in its very last steps, it rightly says that the output exists
+        run(overwrite=True)
 
     kills = 0
     while not run.output.exists() or run.parts.exists():

@@ -2,9 +2,10 @@
 
 import re
 import sys
+import warnings
 
 import pytest
-from run_samples import compact_file, labels, shrink, star_files, stars
+from run_samples import compact_file, labels, star_files, stars
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cli.main import main
@@ -74,14 +75,14 @@ def test_a_terminal_gets_a_bar_with_the_rate_and_the_time_left(tmp_path, capsys,
     prompt = {"delay": 0, "mininterval": 0}
     monkeypatch.setattr(tqdm, "__init__", lambda bar, **given: original(bar, **given | prompt))
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    shrink(monkeypatch)
     assert fit(compact_file(tmp_path / "a.parquet"), "--labels-only", "-o", tmp_path / "b.csv") == 0
     assert re.search(r"/60.0 \[\d+:\d+<\d+:\d+, .* stars", capsys.readouterr().err)
 
 
 def test_the_real_spectra_with_their_catalogue(real_data, tmp_path, capsys):
     folder = real_data / "rvs"
-    assert fit(folder / "*.csv", folder / "*.fit*", "-o", tmp_path / "labels.ecsv") == 1
-    assert "labels.csv: this is not a spectrum" in capsys.readouterr().err
+    with warnings.catch_warnings(action="default", category=gs.GaiaSpecWarning):
+        assert fit(folder, "-o", tmp_path / "labels.ecsv") == 0
+    assert re.search("warning: passed over .*labels.csv", capsys.readouterr().err)
     table = gs.read_table(tmp_path / "labels.ecsv")
     assert set(table["source_id"]) == set(gs.read_table(folder / "labels.csv")["source_id"])
