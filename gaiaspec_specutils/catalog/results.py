@@ -1,15 +1,16 @@
 """Result tables: each column's unit and description, and the flags as text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from astropy import units as u
-from astropy.table import Column, MaskedColumn, QTable
+from astropy.table import Column, MaskedColumn, QTable, Table
 from astropy.utils.masked import Masked
 
 from .labels import KM_S, label_of
+from .text import as_text, holds_strings
 
 
 class Description(NamedTuple):
@@ -86,20 +87,21 @@ def build_table(
     values: Mapping[str, np.ndarray], descriptions: Mapping[str, Description], meta: dict[str, Any]
 ) -> QTable:
     """A table in which every NaN is masked, and every column described."""
-    columns = []
+    # Table's own constructor would take most of the time of one star's fit.
+    table = QTable(meta=meta)
     for name, data in values.items():
         text, unit = descriptions.get(name) or describe(name)
         if unit is not None:
             column = Masked(data << unit, mask=np.isnan(data))
-            column.info.description = text
+            column.info.name, column.info.description = name, text
         elif data.dtype.kind == "f":
-            column = MaskedColumn(data, mask=np.isnan(data), description=text, fill_value=np.nan)
+            column = MaskedColumn(data, name, np.isnan(data), description=text, fill_value=np.nan)
         elif np.ma.isMaskedArray(data):
-            column = MaskedColumn(data, description=text, fill_value=-1)
+            column = MaskedColumn(data, name, description=text, fill_value=-1)
         else:
-            column = Column(data, description=text)
-        columns.append(column)
-    return QTable(columns, names=list(values), meta=meta, copy=False)
+            column = Column(data, name, description=text)
+        table.columns[name], column.info.parent_table = column, table
+    return table
 
 
 def has_any(column: Any, *words: str) -> np.ndarray:
@@ -108,3 +110,34 @@ def has_any(column: Any, *words: str) -> np.ndarray:
     distinct, which = np.unique(np.asarray(texts).astype(str), return_inverse=True)
     raised = [bool(text) and not {"", *text.split(",")}.isdisjoint(words) for text in distinct]
     return np.array(raised, dtype=bool)[which]
+
+
+def with_columns(
+    table: Any, columns: Sequence[Column], meta: Mapping[str, Any], stale: Iterable[str] = ()
+) -> Any:
+    """A copy of a Table or DataFrame with columns added or replaced, and other stale ones gone."""
+    dropped = sorted(set(stale) - {column.name for column in columns})
+    if not isinstance(table, Table):
+        frame = table.drop(columns=dropped).assign(**{c.name: _pandas_array(c) for c in columns})
+        frame.attrs = table.attrs | meta
+        return frame
+    result = table.copy()
+    result.remove_columns(dropped)
+    for name, own in list(result.columns.items()):
+        if isinstance(own, Column) and own.dtype.kind == "O" and holds_strings(own):
+            result.replace_column(name, as_text(own))  # VOTable text, which FITS cannot write
+    for column in columns:
+        if column.name in result.colnames:
+            result.replace_column(column.name, column, copy=False)
+        else:
+            result.add_column(column, copy=False)
+    result.meta.update(meta)
+    return result
+
+
+def _pandas_array(column: Column) -> Any:
+    import pandas as pd
+
+    if column.dtype.kind == "i":
+        return pd.arrays.IntegerArray(np.asarray(column), np.ma.getmaskarray(column))
+    return np.ma.filled(column.data, np.nan)
