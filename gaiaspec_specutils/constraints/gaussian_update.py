@@ -54,7 +54,7 @@ class Update(Posterior):
 
 def projected(covariance: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """The variance of a function that has this gradient."""
-    return np.vecdot(slope, np.einsum("nij,nj->ni", covariance, slope))
+    return np.vecdot(slope, np.einsum("...ij,...j->...i", covariance, slope))
 
 
 def update(
