@@ -14,6 +14,7 @@ from ..exceptions import InputError
 from ..io import SpectrumBatch, to_batches
 from ..threads import default_threads, linear_algebra, ordered_map
 from .chunk import ChunkFit, Diagnostic, Labels, fit_chunk, grid_for
+from .guards import double_lined, guarded
 from .medium import vacuum_wavelength
 from .model import CannonModel, as_model
 from .options import checked_resolving_power
@@ -92,6 +93,8 @@ class RVSFitter:
             findings = chunk.summary
             for diagnostic in diagnostics:
                 findings |= diagnostic(chunk)
+            if "binary_candidate" not in findings.flags:
+                findings |= double_lined(chunk)
             return chunk.labels, findings, BestFit.of(chunk)
 
         parts = self.map(summarise, spectrum, CHUNK_PIXELS if diagnostics else LABELS_ONLY_PIXELS)
@@ -117,7 +120,7 @@ class RVSFitter:
             raise InputError("there are no spectra to fit")
 
         def work(chunk: tuple[GridFitter, SpectrumBatch]) -> T:
-            return function(screened(fit_chunk(*chunk), self.resolving_power))
+            return function(guarded(screened(fit_chunk(*chunk), self.resolving_power)))
 
         # Grids are prepared one at a time, since there may be one for every star.
         prepared = ((grid_for(self.model, each, self.resolving_power), each) for each in chunks)

@@ -1,0 +1,81 @@
+"""Spectra that were divided by a continuum that dips into the calcium lines.
+
+A running median, a clipped spline and a narrow upper envelope all do. The wings are then too weak,
+which passes for a low metallicity or gravity. The test gives the continuum a bump at each line.
+"""
+
+import numpy as np
+
+from ...cannon.fit.estimates import standard_errors
+from ...cannon.model.instrument import RVS
+from ...cannon.model.profile import LIGHT_SPEED
+from ..chunk import ChunkFit, Labels
+from ..verdicts import MASKING, any_of, fit_flags, total_covariance
+from .calcium import SUSPECT_FILLING
+
+#: The bumps are Gaussians of these standard deviations in nm, with the wings' relative strengths.
+_WIDTHS, _STRENGTHS = np.array([0.35, 0.8, 1.6]), np.array([0.35, 1.0, 0.8])
+#: Their height is taken this many nm from the strongest line.
+_WING = 0.5
+#: Stars whose velocities round to the same multiple of this, in km/s, share their bumps.
+_VELOCITY_STEP = 40.0
+#: A star is fitted again if, with the labels held, a bump would gain this much chi-square.
+_SUSPECT_GAIN = 4.0
+#: A star is flagged if it passes either (gain in chi-square, height, move of a label in errors).
+_LIMITS = ((20.0, 0.02, 1.0), (60.0, 0.035, 0.0))
+
+
+def renormalised(
+    chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray, wanted: np.ndarray
+) -> tuple[np.ndarray, Labels]:
+    """The stars that need the bumps, and every star's labels, for those from the fit with them."""
+    grid, flags = chunk.grid, chunk.summary.flags
+    flagged, labels = np.zeros(len(filling), bool), chunk.labels
+    if not len(grid.continuum):
+        return flagged, labels
+    pull = residuals / (chunk.seen.variance + chunk.seen.scatter)
+    suspect = any_of(flags, MASKING) | (np.abs(filling) > SUSPECT_FILLING) | grid.measures_noise
+    frames = np.round(np.nan_to_num(chunk.found.velocity) / _VELOCITY_STEP) * _VELOCITY_STEP
+    for frame in np.unique(frames):
+        bumps = _bumps(grid.bins.wavelength / (1 + frame / LIGHT_SPEED))
+        rows = np.flatnonzero((frames == frame) & wanted & ~flags["no_data"])
+        weight = 1 / (chunk.seen.variance[rows] + chunk.seen.scatter[rows])
+        gain = _gain_with_labels_held(pull[rows], weight, bumps)
+        rows = rows[suspect[rows] | (gain > _SUSPECT_GAIN)]
+        if len(rows):
+            needed, better = _refitted(chunk, rows, bumps)
+            if needed.any():
+                labels = labels[np.arange(len(labels))] if labels is chunk.labels else labels
+                flagged[rows], labels[rows[needed]] = needed, better[needed]
+    return flagged, labels
+
+
+def _bumps(wavelength: np.ndarray) -> np.ndarray:
+    """The three terms at rest-frame wavelengths."""
+    distance = (wavelength[:, None] - RVS.lines) / _WIDTHS[:, None, None]
+    return (np.exp(-0.5 * np.minimum(distance**2, 50)) @ _STRENGTHS).astype(np.float32)
+
+
+def _gain_with_labels_held(pull: np.ndarray, weight: np.ndarray, bumps: np.ndarray) -> np.ndarray:
+    """What the bumps would take from chi-square, to first order. It is less than a refit gains."""
+    products = (bumps[:, None] * bumps).reshape(-1, bumps.shape[1])
+    curvature = (weight @ products.T).reshape(-1, 3, 3) + np.eye(3)
+    slope = pull @ bumps.T
+    return np.vecdot(slope, np.linalg.solve(curvature, slope[:, :, None])[:, :, 0])
+
+
+def _refitted(chunk: ChunkFit, rows: np.ndarray, bumps: np.ndarray) -> tuple[np.ndarray, Labels]:
+    """Which of these stars need the bumps, and their labels with them."""
+    model, seen, first = chunk.grid.model, chunk.seen[rows], chunk.found[rows]
+    found = chunk.grid.refit(seen, first, bumps)
+    gain = (first.chi2 - found.chi2) / (found.chi2 / found.dof + 0.02)
+    height = found.continuum[:, -3:] @ _bumps(np.array([RVS.lines[1] + _WING]))[:, 0]
+    errors = standard_errors(chunk.labels.covariance[rows])
+    move = np.max(np.abs(found.coordinates - first.coordinates) / errors, axis=1)
+    needed = np.any([(gain > g) & (height > h) & (move >= m) for g, h, m in _LIMITS], axis=0)
+    # A star of another kind also gains by the bumps, but is still not fitted well.
+    unknown = np.full(len(rows), np.inf)
+    failed = any_of(fit_flags(model, found, unknown, unknown), MASKING)
+    needed &= ~(failed & any_of(chunk.summary.flags, MASKING)[rows])
+    covariances = total_covariance(model, found), found.covariance_stat[:, :-1, :-1]
+    return needed, Labels(found.coordinates, *covariances)

@@ -1,0 +1,40 @@
+"""Double-lined pairs of dwarfs, which fit well as one broad-lined giant or fast rotator."""
+
+import numpy as np
+
+from ...cannon.fit.coverage import BROADENING_LABELS
+from ...catalog.results import Findings
+from ..chunk import ChunkFit
+from ..diagnostics.combined import Examination
+from ..verdicts import MASKING, any_of
+
+#: Split lines pass for at least this broadening, in km/s. Few evolved stars have so much.
+EVOLVED_BROADENING, EVOLVED_LOGG = 22.0, 3.9
+#: Dwarfs have this much only if they are hotter than this, in K, or very young.
+DWARF_BROADENING, ROTATOR_TEFF = 35.0, 6200.0
+
+
+def double_lined(chunk: ChunkFit) -> Findings:
+    """The flag ``binary_candidate``, tested only where the lines are too broad for the star."""
+    scaling, found = chunk.grid.model.scaling, chunk.found
+    flagged = np.zeros(len(found), bool)
+    labels = dict(zip(scaling.names, scaling.labels(found.coordinates).T, strict=True))
+    speed = next((labels[name] for name in BROADENING_LABELS if name in labels), None)
+    if speed is None or not {"teff", "logg"} <= labels.keys():
+        return Findings()
+    unlikely = (labels["teff"] < ROTATOR_TEFF) | (found.chi2 > found.chi2_ceiling)
+    suspect = (speed > EVOLVED_BROADENING) & (labels["logg"] < EVOLVED_LOGG)
+    suspect |= (speed > DWARF_BROADENING) & unlikely
+    rows = np.flatnonzero(suspect & ~any_of(chunk.summary.flags, MASKING))
+    if len(rows):
+        flagged[rows] = Examination(_some(chunk, rows)).binary_score > 1
+    return Findings(flags={"binary_candidate": flagged})
+
+
+def _some(chunk: ChunkFit, rows: np.ndarray) -> ChunkFit:
+    summary = Findings(
+        {name: values[rows] for name, values in chunk.summary.values.items()},
+        flags={name: raised[rows] for name, raised in chunk.summary.flags.items()},
+    )
+    parts = chunk.batch, chunk.scale, chunk.seen, chunk.found, chunk.labels
+    return ChunkFit(chunk.grid, *(part[rows] for part in parts), summary)
