@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from astropy import units as u
 from astropy.table import Table
-from bench_io import BULK_HEADER, FIRST_ID
+from astropy_healpix import lonlat_to_healpix
+from bench_io import BULK_HEADER
 from bench_quality import EXAMPLE
 from samples import simulated_stars
 
@@ -67,7 +69,9 @@ def catalogue(count: int) -> Table:
     for column in table.columns.values():
         if column.dtype.kind == "f":
             column *= rng.normal(1, 1e-5, count)
-    table["source_id"] = FIRST_ID + 128 * np.arange(count)
+    ra, dec = (np.asarray(table[name]) * u.deg for name in ("ra", "dec"))
+    cells = lonlat_to_healpix(ra, dec, 4096, order="nested")  # which a real id starts with
+    table["source_id"] = (cells << 35) + 128 * np.arange(count)
     return table
 
 

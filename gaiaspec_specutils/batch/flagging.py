@@ -1,7 +1,6 @@
 """Flagging files of catalogue rows."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from ..catalog.candidates import candidates
 from ..catalog.gaia import gaia_columns
 from ..catalog.ids import id_columns
 from ..exceptions import InputError
+from ..io.arrow import column_details
 from ..io.paths import as_list
 from ..teff import TeffQualityModel, add_teff_quality
 from ..teff.model import as_model
@@ -130,14 +130,13 @@ class FlagJob:
         result = add_teff_quality(table, model=self.model, fetch_missing=self.fetch_missing)
         own = {name for name in rows.column_names if not OUTPUT_NAME.fullmatch(name)}
         new = [result[name] for name in result.colnames if name not in own]
-        new.append(
-            Column(np.isnan(gaia_columns(result, ["teff_gspphot"])["teff_gspphot"]), NO_TEMPERATURE)
-        )
+        teff = gaia_columns(result, ["teff_gspphot"])["teff_gspphot"]
+        new.append(Column(np.isnan(teff), NO_TEMPERATURE))
         added = io.to_arrow(Table(new, meta=result.meta, copy=False))
-        names = [*result.colnames, NO_TEMPERATURE]
-        sources = [rows if name in own else added for name in names]
-        fields = [source.field(name) for source, name in zip(sources, names, strict=True)]
-        columns = [source[name] for source, name in zip(sources, names, strict=True)]
+        sources = {name: rows if name in own else added for name in result.colnames}
+        sources[NO_TEMPERATURE] = added
+        fields = [source.field(name) for name, source in sources.items()]
+        columns = [source[name] for name, source in sources.items()]
         return pa.table(columns, schema=pa.schema(fields, added.schema.metadata))
 
 
@@ -150,13 +149,25 @@ def _gaia_table(rows: pa.Table) -> Table:
     names = rows.column_names
     numbers = {each.name for found in candidates(tuple(names)).values() for each in found}
     words = {*id_columns(names), *(name for name in names if "designation" in name.lower())}
-    wanted = rows.select([name for name in names if name in numbers | words])
-    for index, field in enumerate(wanted.schema):
-        if field.type == pa.string() and field.name not in words:
-            with suppress(pa.ArrowInvalid):  # catalog's reader will parse it, or name the cell
-                values = wanted[index].cast(pa.float64())
-                wanted = wanted.set_column(index, field.with_type(pa.float64()), values)
-    real = io.from_arrow(wanted.replace_schema_metadata()).columns
-    unread = np.broadcast_to("?", len(rows))
-    columns = [real[name] if name in real else Column(unread, name, copy=False) for name in names]
+    columns = []
+    for field, values in zip(rows.schema, rows.columns, strict=True):
+        if field.name in words:
+            columns.append(_column(field, values))
+        elif field.name in numbers:
+            columns.append(_float_column(field, values))
+        else:
+            columns.append(Column(np.broadcast_to("?", len(rows)), field.name, copy=False))
     return Table(columns, meta=io.table_meta(rows.schema), copy=False)
+
+
+def _column(field: pa.Field, values: pa.ChunkedArray) -> Column:
+    return io.from_arrow(pa.table([values], schema=pa.schema([field])))[field.name]
+
+
+def _float_column(field: pa.Field, values: pa.ChunkedArray) -> Column:
+    """With NaN in the gaps, which is far quicker than a mask."""
+    try:
+        floats = values if pa.types.is_floating(field.type) else values.cast(pa.float64())
+    except pa.ArrowException:  # the catalog's reader parses it, or names the cell at fault
+        return _column(field, values)
+    return Column(floats.to_numpy(), copy=False, **column_details(field))
