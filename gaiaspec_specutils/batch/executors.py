@@ -45,6 +45,12 @@ def local_workers(count: int) -> Iterator[Workers]:
     """Fresh processes of one thread each. Forking is unsafe once OpenMP has run."""
     pool = futures.ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
     with pool:
+        with ExitStack() as stack:
+            if os.name == "posix":  # the workers inherit this, and leave Ctrl-C to this process
+                before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+            for _ in range(count):
+                pool.submit(os.getpid)
         yield Workers(pool, count)
 
 

@@ -1,5 +1,6 @@
 """Running a job: inputs to units, units to parts, and parts to the output."""
 
+import math
 import shutil
 import tempfile
 import time
@@ -147,8 +148,8 @@ class Run:
         workers = None
         if files and self.scheduler is not None:
             workers = given_workers(self.scheduler)
-        elif self.jobs and self.jobs > 1 and sum(task.unit.chunks for task in files) > 1:
-            workers = local_workers(self.jobs)
+        elif (count := min(self.jobs or 1, math.ceil(sum(t.unit.chunks for t in files)))) > 1:
+            workers = local_workers(count)
         if workers:
             with workers as started:
                 failures = run_tasks(started, job, parts, files, tick)
