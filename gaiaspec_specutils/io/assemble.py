@@ -62,6 +62,8 @@ class Layout:
             return next((meta[header[key]] for key in keys if key in header), None)
 
         grid, release = entry("sampling", "positions"), entry("release", "datarelease")
+        if made := re.search(r"data_release\W+(\w+)", str(entry("gaiaxpymetadata"))):
+            release = made[1]
         if compact := entry(name_key(COMPACT_KEY)):
             if compact["version"] > COMPACT_VERSION:
                 raise InputError(
@@ -95,7 +97,7 @@ def assemble(tables: Iterable[pa.Table], layout: Layout, product: str) -> Iterat
             yield _rows(table, layout, before)
             before += len(table)
             metadata = table.schema.metadata or {}
-            slack = {b"text": slack, b"unterminated": 0}.get(metadata.get(b"end"), np.inf)
+            slack = {b"text": slack, b"unterminated": 0}.get(metadata.get(b"end", b""), np.inf)
 
     rest = pieces()
     if (first := next(rest, None)) is None:
@@ -192,9 +194,9 @@ def _joined(pieces: list[Rows]) -> Rows:
 
 def _pixel_batch(rows: Rows, layout: Layout, product: str) -> SpectrumBatch:
     if len(rows["row"]) == 1:
-        star = f", of source {str(rows['id'][0])!r}," if "id" in rows else ""
+        whose = f", of source {str(rows['id'][0])!r}," if "id" in rows else ""
         raise InputError(
-            f"data row {rows['row'][0]}{star} is the only pixel of its spectrum: it is a row of "
+            f"data row {rows['row'][0]}{whose} is the only pixel of its spectrum: it is a row of "
             "totals, or the file is cut off"
         )
     if (bad := ~(rows["wavelength"] > 0)).any():

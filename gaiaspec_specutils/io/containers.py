@@ -62,7 +62,7 @@ class Request:
 class StoredTable:
     """A table's header, and a way to read its rows in at least one chunk."""
 
-    units: dict[str, str | None]
+    units: Mapping[str, str | None]
     meta: Mapping[str, Any]
     read: Callable[[Request], Iterator[pa.Table | Table]]
 
@@ -108,6 +108,7 @@ def _text_rows(source: Source, dialect: Dialect, ask: Request) -> Iterator[pa.Ta
             yield _finish(table[names] if ask.columns else table)
         return
     types = _text_types(source, dialect, names, ask)
+    integers = {n: note.get("meta", {}).pop(INTEGER_KEY, None) for n, note in dialect.notes.items()}
     for block in text.read_blocks(source, dialect, whole):
         table = text.parse_block(block, dialect, types, expected=dialect.is_ecsv or ask.raw)
         if ask.raw:
@@ -124,7 +125,7 @@ def _text_rows(source: Source, dialect: Dialect, ask: Request) -> Iterator[pa.Ta
                 columns[name] = column.fill_null("")
             elif ask.as_typed and not dialect.is_ecsv:
                 columns[name] = text.keep_as_typed(column, name, dialect)
-            elif integer := dialect.notes.get(name, {}).get("meta", {}).get(INTEGER_KEY):
+            elif integer := integers.get(name):
                 counts = pc.if_else(pc.is_nan(column), None, column)
                 columns[name] = text.try_cast(counts, pa.type_for_alias(integer)) or column
         yield annotated(pa.table(columns), dialect.notes, dialect.meta)
@@ -166,7 +167,7 @@ def _fits(source: Source) -> Iterator[StoredTable]:
     size = source.size if isinstance(file, str) else len(file.getvalue())
     with ExitStack() as stack:
         with quiet_astropy():
-            hdus = list(stack.enter_context(fits.open(file, character_as_bytes=True)))
+            hdus = list(stack.enter_context(fits.open(file, memmap=False, character_as_bytes=True)))
         last = hdus[-1].fileinfo()
         last["file"].seek(min(last["datLoc"] + last["datSpan"], size))
         if last["datLoc"] + hdus[-1].size > size or last["file"].read(1) == b"X":
@@ -208,7 +209,7 @@ def _fits_table(hdu: fits.BinTableHDU, ask: Request) -> pa.Table | Table:
         description = table.meta.pop(f"TCOMM{index}", None)
         if description and name in table.colnames and not table[name].info.description:
             table[name].info.description = description
-    table = table[list(ask.columns or table.colnames)]  # a copy, which outlives the file
+    table = table[list(ask.columns)] if ask.columns else table
     by_column = table.meta.pop("COLFITS", False) or id_column(table.colnames)
     if by_column and len(table) == 1 and all(np.ndim(column) > 1 for column in table.itercols()):
         columns = [c[0:1].reshape(c.shape[1:]) for c in table.itercols()]  # TOPCAT's colfits
@@ -229,11 +230,11 @@ def _votable(source: Source) -> Iterator[StoredTable]:
 
 
 def _finish(table: Table, notes: object = None) -> Table:
-    """Give text one type, put NaN under masks, and put back what `write_table` noted."""
+    """Give text one type, put NaN or -1 under masks, and put back what `write_table` noted."""
     for name, column in list(table.columns.items()):
         kind = column.dtype.kind if isinstance(column, Column) else None
-        if kind == "f" and np.ma.is_masked(column):
-            np.asarray(column)[column.mask] = np.nan
+        if kind in ("f", "i") and np.ma.is_masked(column):
+            np.asarray(column)[column.mask] = np.nan if kind == "f" else -1
         elif kind == "S" or (kind == "O" and holds_strings(column)):
             table[name] = as_text(column)
         if name.endswith("flags") and kind in ("S", "U") and np.ma.is_masked(column):
@@ -269,7 +270,10 @@ def as_text(column: Column) -> Column:
 
 
 def _parquet(source: Source) -> Iterator[StoredTable]:
-    options = {"pre_buffer": False, "buffer_size": 2**20, "page_checksum_verification": True}
+    layout = pq.read_metadata(source.seekable())
+    options = {"metadata": layout, "pre_buffer": False, "page_checksum_verification": True}
+    # Reading a row group at once is quicker, and a compact file's are small.
+    options["buffer_size"] = 0 if COMPACT_KEY.encode() in (layout.metadata or {}) else 2**20
     with pq.ParquetFile(source.seekable(), **options) as file:
         schema = file.schema_arrow
         stored = schema.metadata or {}
@@ -281,7 +285,7 @@ def _parquet(source: Source) -> Iterator[StoredTable]:
             for note in header["datatype"]:
                 unit = meta.get(SERIALIZED, {}).get(note["name"], {}).get("unit")
                 notes[note["name"]] = {"unit": unit and str(unit), **note}
-        for key in (COMPACT_KEY, "positions"):  # the second is GaiaXPy's sampling
+        for key in (COMPACT_KEY, "positions", "gaiaxpy_metadata"):  # the last two are GaiaXPy's
             if key.encode() in stored:
                 meta[key] = json.loads(stored[key.encode()])
         names = set(schema.names) if b"table_meta_yaml" in stored else set()

@@ -147,7 +147,7 @@ def star_ids(values: Any) -> np.ma.MaskedArray:
     if isinstance(values, int | np.int64) and values >= 0:
         return np.ma.MaskedArray([values], [False], np.int64)
     if getattr(values, "dtype", np.dtype(object)).kind in "USO":
-        cells = np.ma.array(values, object, ndmin=1)
+        cells: np.ma.MaskedArray = np.ma.array(values, object, ndmin=1)
         names = [isinstance(cell, str) and bool(_NAME.match(cell)) for cell in cells.data.flat]
         values = np.ma.masked_where(np.reshape(names, cells.shape), cells)
     return as_source_ids(values)

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ import astropy.units as u
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from astropy.io import registry
+from astropy.io import fits, registry
 from astropy.table import Column, MaskedColumn, Table
 from pyarrow import csv
 from specutils import Spectrum
@@ -50,8 +51,9 @@ _CHUNK_STARS, _GROUP_STARS = 1000, 250
 _READ_STARS, _READ_PIXELS = 500, 2**18
 _RVS_GRID = implied_grid(2401)
 _PLAIN_BYTES = 2**20
+_GAIAXPY_CSV = re.compile(rb'source_id,flux,flux_error(,correlation)?\s+\d+,"\(')
 #: The readers of specutils that claim any table.
-_GENERIC = ("tabular-fits", "ECSV", "ASCII", "IPAC")
+_GENERIC = {"tabular-fits", "ECSV", "ASCII", "IPAC"}
 
 
 def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> GaiaSpectrum:
@@ -207,14 +209,30 @@ def _table_batches(
         if product != "xp" or not sample:
             raise NotSpectrumError("this is a continuous XP spectrum, not an RVS one")
         for chunk in regrouped(raw_chunks(table, layout.names), _CHUNK_STARS):
-            yield replace(sample_continuous(_coefficients(chunk, layout)), release=layout.release)
+            batch = sample_continuous(_coefficients(chunk, layout))
+            yield replace(batch, release=batch.release or layout.release)
         return
     if "flux" not in layout.columns:
         raise not_a_spectrum(layout.names, "flux")
     if "wavelength" not in layout.columns and layout.grid is None:
         layout = replace(layout, grid=companion_sampling(source))
     rows = _READ_PIXELS if "wavelength" in layout.columns else _READ_STARS
-    yield from assemble(raw_chunks(table, layout.columns.values(), rows, groups), layout, product)
+    for batch in assemble(
+        raw_chunks(table, layout.columns.values(), rows, groups), layout, product
+    ):
+        if product == "xp" and rows == _READ_STARS and layout.grid is None:
+            _check_not_gaiaxpy(source)
+        yield batch
+
+
+def _check_not_gaiaxpy(source: Source) -> None:
+    """Refuse to take the archive's grid for GaiaXPy's output, which may be on any."""
+    with source.open() as stream:
+        if source.kind == "avro" or _GAIAXPY_CSV.match(stream.read(200)):
+            raise InputError(
+                "it has no wavelengths. GaiaXPy saves them in a second file, such as "
+                "NAME_sampling.csv, which must lie beside it"
+            )
 
 
 def raw_chunks(
@@ -255,19 +273,31 @@ def _coefficients(chunk: pa.Table, layout: Layout) -> dict[str, np.ndarray]:
 
 def _read_with_specutils(source: Source, product: str, refusal: NotSpectrumError) -> SpectrumBatch:
     """A file in none of Gaia's layouts, if one of specutils' own readers makes a spectrum of it."""
-    if not isinstance(source.content, Path) or "XP" in str(refusal):
+    if not isinstance(source.content, Path) or "XP spectrum" in str(refusal):
         raise refusal
     path = str(source.content)
     with source.open_stored() as file, quiet_astropy():
-        claims = registry.identify_format("read", Spectrum, path, file, [file], {})
-        for name in sorted(set(claims) - set(FORMATS.values()), key=_GENERIC.__contains__):
-            try:
-                spectrum = Spectrum.read(path, format=name)
-            except Exception:  # the generic readers claim any table, and fail in many ways
-                continue
-            if name not in _GENERIC or spectrum.uncertainty is not None:
-                return as_product(next(each_batch(spectrum)), product)
+        claims = set(registry.identify_format("read", Spectrum, path, file, [file], {}))
+        claims -= set(FORMATS.values())
+        if particular := sorted(claims - _GENERIC, key="wcs1d-fits".__eq__):
+            options = _image_options(path) if particular[0] == "wcs1d-fits" else {}
+            spectrum = Spectrum.read(path, format=particular[0], **options)
+            return as_product(next(each_batch(spectrum)), product)
+        for name in sorted(claims):
+            with suppress(Exception):  # these fail on a catalogue, in many ways
+                return as_product(next(each_batch(Spectrum.read(path, format=name))), product)
     raise refusal
+
+
+def _image_options(path: str) -> dict[str, str]:
+    """What specutils must be told of an image without a unit, or with errors as CCDData's."""
+    with fits.open(path) as hdus:
+        options = {} if "BUNIT" in hdus[0].header else {"flux_unit": ""}
+        for name in (name for name in ("ERROR", "SIGMA", "UNCERT") if name in hdus):
+            kinds = {"VarianceUncertainty": "var", "InverseVariance": "ivar"}
+            kind = kinds.get(hdus[name].header.get("UTYPE"), "std")
+            options |= {"uncertainty_hdu": name, "uncertainty_type": kind}
+    return options
 
 
 def _plain_csv(source: Source, product: str) -> SpectrumBatch | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -147,11 +148,16 @@ def _clean(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray:
     return trimmed
 
 
+@cache
+def _gap_words() -> pa.Array:
+    return pa.array(GAPS)
+
+
 def without_gaps(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text with nulls for the words that stand for a missing number."""
-    if (pc.min(pc.binary_length(text)).as_py() or 0) > max(map(len, GAPS)):
+    if (pc.min(pc.binary_length(text)).as_py() or 0) > 7:  # longer than any of them
         return text
-    gaps = pc.is_in(text, pa.array(GAPS))
+    gaps = pc.is_in(text, _gap_words())
     return pc.if_else(gaps, None, text) if pc.any(gaps).as_py() else text
 
 
@@ -179,16 +185,25 @@ def convert(
         return pa.chunked_array([pa.nulls(len(column), wanted or pa.null())])
     if dialect.is_ecsv and wanted:
         return text if (declared := try_cast(column, wanted)) is None else declared
-    if wanted is None or not pa.types.is_floating(wanted):
+    first = column.drop_null()[0].as_py()
+    if "." not in first and not (wanted and pa.types.is_floating(wanted)):
         if (integers := try_cast(pc.ascii_ltrim(column, "+"), pa.int64())) is not None:
-            return text if _any_matches(column, "^0.") else integers  # codes, such as 00123
-        if pc.all(pc.is_in(column.drop_null(), pa.array(_BOOLEANS))).as_py():
+            padded = pc.and_(pc.starts_with(column, "0"), pc.not_equal(column, "0"))
+            return text if pc.any(padded).as_py() else integers  # codes, such as 00123
+        if first in _BOOLEANS and pc.all(pc.is_in(column.drop_null(), pa.array(_BOOLEANS))).as_py():
             return column.cast(pa.bool_())
-        # As floats, ids would lose digits, and a name such as 2E3 would become 2000.
-        if id_column([name]) or _any_matches(column, r"^(\d{17,}|\d+E\d+)$"):
-            return text
-    floats = _floats(column, dialect)
-    return text if floats is None else floats
+    floats = (
+        _floats(column, dialect) if any(map(str.isdigit, first)) or "inf" in first.lower() else None
+    )
+    if floats is None or (wanted != pa.float64() and _are_names(column, name)):
+        return text
+    return floats
+
+
+def _are_names(column: pa.ChunkedArray, name: str) -> bool:
+    """Whether numbers must stay text: as floats, ids would lose digits, and 2E3 would be 2000."""
+    undotted = column.filter(pc.ascii_is_alnum(column))
+    return bool(id_column([name])) or _any_matches(undotted, r"^(\d{17,}|\d+E\d+)$")
 
 
 def _floats(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray | None:
@@ -200,8 +215,6 @@ def _floats(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray | None
     if (floats := try_cast(column, pa.float64())) is not None:
         unclear = dialect.decimal_comma and all_match(r"^[+-]?[1-9]\d{0,2}(\.\d{3})*$")
         return None if unclear and _any_matches(column, r"\.") else floats
-    if not any(character.isdigit() for character in column.drop_null()[0].as_py()):
-        return None
     column = pc.replace_substring(column, "\N{MINUS SIGN}", "-")
     mark, separators = ".", "' \xa0\u202f"
     # A comma is a decimal mark if the file shows so, or if it cannot be separating thousands.

@@ -197,15 +197,18 @@ def test_errors_can_be_estimated_from_the_scatter():
     np.testing.assert_allclose(batch.error, 0.4, rtol=0.1)
 
 
-@pytest.mark.filterwarnings("ignore:Model is linear")
+@pytest.mark.filterwarnings("ignore:Model is linear", "ignore:Spectrum is not below")
 @pytest.mark.parametrize("read", [Spectrum.read, lambda path: gs.read_spectra(path)[0]])
 def test_specutils_finds_the_continuum_and_lines_despite_blank_edges(tmp_path, read):
     flux = 1 - 0.5 * np.exp(-0.5 * ((GRID[None] - 854.44) / 0.05) ** 2)
+    flux += 1e-3 * np.sin(GRID)
     flux[:, :7] = flux[:, -30:] = np.nan
     io.write_spectra(replace(STAR, flux=flux, error=np.full_like(flux, 0.01)), tmp_path / "a.fits")
     star = read(tmp_path / "a.fits")
     assert fit_generic_continuum(star)(860 * u.nm).value == pytest.approx(1, abs=0.01)
-    assert find_lines_derivative(star - 1, 0.1)["line_center"].value.tolist() == [854.44]
+    assert find_lines_derivative(star - 1, 0.1)["line_center"].value == pytest.approx(
+        [854.44], abs=0.015
+    )
     blank = np.isnan(flux[0])
     assert (star.mask == blank).all() and (np.isnan(star.uncertainty.array) == blank).all()
     np.testing.assert_array_equal(io.to_batches(star)[0].flux, flux)

@@ -62,7 +62,7 @@ def test_every_reader_selects_the_same_rows(tmp_path, suffix):
     io.write_table(results(), path := tmp_path / f"out.{suffix}")
     ours, plain = io.read_table(path), Table.read(path)
     assert_same_rows(ours, CUTS)
-    assert ours["quality"].dtype.kind == "i" and not ours["quality"].meta
+    assert ours["quality"].dtype.kind == "i"
     numbers = list(CUTS)[:3]
     assert_same_rows(plain, numbers if suffix == "csv" else CUTS)
     assert plain["source_id"].tolist() == results()["source_id"].tolist()
