@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from astropy.io.misc import yaml
 from astropy.table import Column, MaskedColumn, Table, represent_mixins_as_columns
 
+from ..catalog.text import decoded
 from .source import quiet_astropy
 
 META_KEY = b"gaiaspec_meta"
@@ -100,14 +101,6 @@ def to_array(values: np.ndarray, mask: Any = np.ma.nomask) -> pa.Array:
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     array = pa.array(values, mask=mask if mask.any() else None)
     return array.cast(pa.string()) if pa.types.is_null(array.type) else array
-
-
-def decoded(values: np.ndarray) -> np.ndarray:
-    """An array of bytes, or of string objects, as an array of str."""
-    try:
-        return values.astype(str)
-    except UnicodeDecodeError:
-        return np.char.decode(values.astype(bytes), "utf-8", "replace")
 
 
 def from_arrow(arrow: pa.Table | pa.RecordBatch, *, copy: bool = False) -> Table:

@@ -18,13 +18,13 @@ from astropy.table.meta import get_header_from_yaml
 
 from ..catalog.ids import id_column
 from ..catalog.names import name_key
+from ..catalog.text import as_text, holds_strings
 from ..exceptions import InputError, import_extra
 from . import text
 from .arrow import (
     META_KEY,
     SERIALIZED,
     annotated,
-    decoded,
     from_arrow,
     parse_unit,
     table_meta,
@@ -249,24 +249,6 @@ def _finish(table: Table, notes: object = None) -> Table:
         for name in set(stored.get("masked_text", ())) & set(table.colnames):
             table[name] = MaskedColumn(table[name], mask=np.asarray(table[name]) == "")
     return table
-
-
-def holds_strings(column: Column) -> bool:
-    """Whether a column of objects holds nothing but text and gaps."""
-    values = np.asarray(column)[~np.ma.getmaskarray(column)]
-    return all(isinstance(value, str | bytes | None) for value in values)
-
-
-def as_text(column: Column) -> Column:
-    """A column of bytes or of string objects as a column of str."""
-    values, mask = np.asarray(column), np.ma.getmaskarray(column)
-    if values.dtype.kind == "O":
-        mask = mask | np.equal(values, np.array(None))
-        values = np.where(mask, "", values)
-    details = {key: getattr(column, key) for key in ("name", "unit", "description", "meta")}
-    if mask.any():
-        return MaskedColumn(decoded(values), mask=mask, **details)
-    return Column(decoded(values), **details)
 
 
 def _parquet(source: Source) -> Iterator[StoredTable]:

@@ -236,14 +236,15 @@ def _units_row(below: list[str], delimiter: str, width: int) -> tuple[list[str],
         return cells if len(cells) == width else [], 2
     if len(cells) != width or any(map(is_value, cells)):
         return [], 0
-    cells = [cell.strip("[]()") for cell in cells]
+    dashes = "-" in cells and set(cells) <= {"-", ""}
+    cells = [cell.strip("[]()").removeprefix("-") for cell in cells]
     pairs = [(cell, row) for cell, row in zip(cells, _split(below[1], delimiter), strict=False)]
     are_units = all(
         is_value(value) and not isinstance(parse_unit(cell), u.UnrecognizedUnit)
         for cell, value in pairs
         if cell
     )
-    return (cells, 1) if are_units and any(cells) else ([], 0)
+    return (cells, 1) if dashes or (are_units and any(cells)) else ([], 0)
 
 
 def _unique_names(names: list[str]) -> list[str]:

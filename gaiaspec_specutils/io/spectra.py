@@ -320,7 +320,7 @@ def _plain_csv(source: Source, product: str) -> SpectrumBatch | None:
         whole = csv.ReadOptions(use_threads=False, block_size=_PLAIN_BYTES)
         table = csv.read_csv(pa.BufferReader(content), whole, convert_options=options)
         wavelength, flux, error, *ids = (column.to_numpy() for column in table.columns)
-        one_star = not ids or (ids[0].dtype == np.int64 and ids[0].min() == ids[0].max())
+        one_star = not ids or (ids[0].dtype == np.int64 and (ids[0] == ids[0][:1]).all())
         if one_star and np.array_equal(wavelength, _RVS_GRID) and not np.isnan(error).all():
             star = stored_source_ids(ids[0][:1]) if ids else unknown_ids(1)
             arrays = _RVS_GRID.copy(), np.array([flux]), np.array([error])  # Arrow reuses its own

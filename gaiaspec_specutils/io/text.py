@@ -21,6 +21,7 @@ _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?",
 GAPS = ["", "null", "NULL", "Null", "None", "NA", "N/A", "n/a", "<NA>", "--", "-", "..."]
 GAPS += ["nan", "NaN", "NAN", *_SPREADSHEET_ERRORS]
 _BOOLEANS = ["true", "True", "TRUE", "false", "False", "FALSE"]
+_TOTALS = re.compile(rb'\n"?((?:grand )?totals?|sum):?"?[,;|\t].*\s*\Z', re.IGNORECASE)
 _NOT_A_ROW = rb"[ \t,;|]*(?:#[^\n]*)?\r?\n"
 
 
@@ -56,6 +57,8 @@ def parse_block(
     if is_unterminated(block):
         _check_last_value(block, dialect)
     block = _only_rows(block, dialect)
+    if totals := _TOTALS.search(block[-(2**14) :]):
+        raise InputError(f"its last row, {totals[1].decode()!r}, is of totals; remove it")
     table = None
     if expected:
         with suppress(pa.ArrowInvalid):
@@ -134,9 +137,9 @@ def _read_csv(
         if not (ragged := re.search(r"Expected (\d+) columns, got (\d+): (.{0,60})", str(error))):
             raise
         is_last = ragged[3].encode()[:20] in block.rstrip().rpartition(b"\n")[2]
-        cut = "the file is cut off: " if is_last and int(ragged[2]) < int(ragged[1]) else ""
+        cut = "; the file may be cut off" if is_last and int(ragged[2]) < int(ragged[1]) else ""
         raise InputError(
-            f"{cut}the row that starts {ragged[3]!r} has {ragged[2]} values, not {ragged[1]}"
+            f"the row that starts {ragged[3]!r} has {ragged[2]} values, not {ragged[1]}{cut}"
         ) from error
 
 

@@ -120,10 +120,11 @@ def test_arrow_round_trip_shares_numbers():
         "My stars,,,\nmade in 2024, by me\n\n" + CLEAN.replace("\n", "\n,,,\n# note, here\n  \n"),
         CLEAN.replace(",,", ",null,").rstrip(),
         "#Title: x\n\n" + CLEAN.replace("\n", "\n ,K,K, \n---,---,---,---\n", 1).replace(",", ";"),
+        CLEAN.replace("\n", "\n,-,-,\n", 1),
         gzip.compress(CLEAN.encode()),
         zipped({"a.csv": CLEAN, "__MACOSX/._a.csv": "\0"}),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_catalogue_as_people_save_it(tmp_path, content):
     assert values(read_table(save(tmp_path / "stars.csv", content))) == VALUES
@@ -145,13 +146,14 @@ def test_ambiguous_numbers_and_damaged_ids_stay_text(tmp_path):
     ("content", "cause"),
     [
         (CLEAN + "1,2\n", "has 2 values, not 4"),
+        (CLEAN + "Total,5400.5,11600,\n", "'Total', is of totals"),
         ("a,a\n1,2\n", "more than one column named 'a'"),
         ("a,b\n1,2,3\n4,5,6\n", "header has 2 columns"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("a b", "é").encode("latin-1"), "UTF-8"),
         ("a,b\n" + "1,0.1234\n" * 9 + "1,0.1", "cut off"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_catalogues_are_named_with_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=rf"stars\.csv: .*{cause}"):

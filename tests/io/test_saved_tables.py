@@ -1,4 +1,4 @@
-"""A saved table selects the same rows, whoever reads it, and its other columns stay as they were."""
+"""A saved table selects the same rows, whoever reads it, and its columns stay as they were."""
 
 import datetime
 import decimal
