@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import io
 from ..exceptions import InputError
-from ..io import NotSpectrumError, SpectrumBatch, expand_paths, iter_spectra
 from ..io.paths import as_list
 
 #: An id or a designation, even one that a spreadsheet made a float. Nothing else is ever fetched.
@@ -92,16 +92,16 @@ class File:
     def failure(self, error: Exception) -> Failure:
         """An error from a reader, which knows the file only by its full path."""
         message = str(error).removeprefix(f"{self.path}: ")
-        other_kind = isinstance(error, NotSpectrumError)
+        other_kind = isinstance(error, io.NotSpectrumError)
         if other_kind and "'source_id'" in message.lower():
             message += " (to fetch the stars that a table lists, use --ids or ids=)"
         return Failure(self.name, f"{self.name}: {message}", other_kind and self.in_folder)
 
     def spectra(
         self, chunk_size: int, product: str = "rvs", groups: Sequence[int] | None = None
-    ) -> Iterator[SpectrumBatch]:
+    ) -> Iterator[io.SpectrumBatch]:
         """Its spectra, or those in some row groups of a compact parquet file."""
-        return iter_spectra(self.path, chunk_size, product, groups=groups)
+        return io.iter_spectra(self.path, chunk_size, product, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Stars:
 
     def spectra(
         self, chunk_size: int, product: str = "rvs", groups: Sequence[int] | None = None
-    ) -> Iterator[SpectrumBatch]:
+    ) -> Iterator[io.SpectrumBatch]:
         """Their spectra, from the cache or else the network."""
         from .. import archive
 
@@ -139,7 +139,7 @@ def find_files(inputs: Any, ignore: Set[str] = frozenset()) -> tuple[list[File],
         if isinstance(item, str | os.PathLike) and Path(item).name in ignore:
             continue
         try:
-            paths = expand_paths([item])
+            paths = io.expand_paths([item])
         except (InputError, OSError) as error:
             failures.append(Failure.of(str(item), error))
             continue
