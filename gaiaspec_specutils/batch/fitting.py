@@ -13,7 +13,8 @@ from ..io import PathLike, SpectrumBatch, is_compact, to_arrow
 from .destination import refuse_input_as_output
 from .executors import Scheduler
 from .inputs import File, Input, find_spectra
-from .run import Progress, Report, Run
+from .output import Report
+from .run import Progress, Run
 
 if TYPE_CHECKING:
     from astropy.table import Table

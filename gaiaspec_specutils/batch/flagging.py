@@ -22,7 +22,8 @@ from .destination import refuse_input_as_output
 from .executors import Scheduler
 from .inputs import File, Input, find_files
 from .merge import merged
-from .run import NO_TEMPERATURE, Progress, Report, Run
+from .output import NO_TEMPERATURE, Report
+from .run import Progress, Run
 
 #: A chunk of a table with more columns than this has fewer rows.
 _USUAL_COLUMNS = 30

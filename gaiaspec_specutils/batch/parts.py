@@ -47,7 +47,9 @@ class Parts:
     run: str
 
     @classmethod
-    def open(cls, folder: Path, settings: dict[str, object], inputs: list[list[object]]) -> "Parts":
+    def open(
+        cls, folder: Path, settings: dict[str, object], inputs: list[list[object]], units: int
+    ) -> "Parts":
         """Start a folder, or take up one that the same settings and inputs left."""
         text = json.dumps({"format": _FORMAT_VERSION, "settings": settings, "inputs": inputs})
         folder.mkdir(exist_ok=True)
@@ -63,7 +65,7 @@ class Parts:
             )
         with atomic_path(folder / _MANIFEST) as draft:
             draft.write_text(text)
-        return cls(folder, hashlib.sha256(text.encode()).hexdigest()[:12])
+        return cls(folder, hashlib.sha256(f"{text}{units}".encode()).hexdigest()[:12])
 
     def add(self, unit: int, chunk: int, table: pa.Table) -> None:
         """Store a result atomically."""

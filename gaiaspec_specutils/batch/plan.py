@@ -37,8 +37,8 @@ def plan_units(
         if isinstance(item, Stars):
             own = [Unit((item,), place, len(item.ids) / chunk_size, len(item.ids))]
         else:
-            own = [*_slices(item, place, chunk_size, divisible)]
-            own = own or [Unit((item,), place, item.size / row_bytes / chunk_size)]
+            whole = Unit((item,), place, item.size / row_bytes / chunk_size)
+            own = [*_slices(item, whole, chunk_size, divisible)] or [whole]
         alone = own[0].chunks > 1 or isinstance(item, Stars)
         if small and (alone or filled + own[0].chunks > 1):
             units.append(_joined(small))
@@ -58,15 +58,16 @@ def _joined(small: list[Unit]) -> Unit:
 
 
 def _slices(
-    file: File, place: int, chunk_size: int, divisible: Callable[[str], bool]
+    file: File, whole: Unit, chunk_size: int, divisible: Callable[[str], bool]
 ) -> Iterator[Unit]:
     groups: list[int] = []
     with suppress(InputError):  # its reader will report the damage
         if file.name.lower().endswith((".parquet", ".pq")) and divisible(file.path):
             groups = row_groups(file.path)
+    chunks_a_row = max(1 / chunk_size, whole.chunks / (sum(groups) or 1))
     start = rows = 0
     for stop, count in enumerate(groups, 1):
         rows += count
-        if rows >= _CHUNKS_IN_SLICE * chunk_size or stop == len(groups):
-            yield Unit((file,), place, rows / chunk_size, rows, tuple(range(start, stop)))
+        if rows * chunks_a_row >= _CHUNKS_IN_SLICE or stop == len(groups):
+            yield Unit((file,), whole.first, rows * chunks_a_row, rows, tuple(range(start, stop)))
             start, rows = stop, 0

@@ -1,71 +1,31 @@
 """Running a job: inputs to units, units to parts, and parts to the output."""
 
 import math
-import shutil
 import tempfile
 import time
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
 from .. import io
 from ..exceptions import GaiaSpecWarning, InputError
-from ..io.arrow import MIXINS_KEY
 from ..threads import default_threads
 from ..version import __version__
 from .destination import lock_path, locked
 from .executors import Scheduler, WorkersLostError, given_workers, local_workers, run_tasks
 from .inputs import Failure, File, Input, Stars
-from .merge import common_schema, conform
+from .output import Report, publish
 from .parts import Parts
 from .plan import Unit, plan_units
-from .tasks import HIDDEN, PLACE, Failures, Job, Task, run_task
+from .tasks import Failures, Job, Task, run_task
 
 #: Called with the rows done, and an estimate of the total if there is one.
 Progress = Callable[[int, int | None], None]
 #: The most rows in a result that is held in memory.
 MAX_TABLE_ROWS = 20_000_000
-NO_TEMPERATURE = f"{HIDDEN}no temperature"
-
-
-@dataclass
-class Report:
-    """What a run did.
-
-    Attributes
-    ----------
-    rows : int
-        In the result. If no input could be used, nothing is written.
-    failures : list of `Failure`
-        The inputs that could not be used, none of whose rows are in the result.
-    counts : dict
-        The number of rows with each value of ``flags`` or ``teff_quality``; None stands for masked.
-    resumed : int
-        Rows that an interrupted run had already finished.
-    output : `~pathlib.Path` or None
-        The file that was written.
-    table : `~astropy.table.Table` or None
-        The result, if no output was named.
-    no_temperature : int
-        Of the rows with a masked ``teff_quality``, those that have no ``teff_gspphot`` to judge.
-    """
-
-    rows: int = 0
-    failures: list[Failure] = field(default_factory=list)
-    counts: dict[str | int | None, int] = field(default_factory=Counter)
-    resumed: int = 0
-    output: Path | None = None
-    table: Table | None = None
-    no_temperature: int = 0
 
 
 class Run:
@@ -114,15 +74,16 @@ class Run:
         units = plan_units(inputs, job.chunk_size, job.row_bytes, job.divisible)
         identities = [item.identity() for item in inputs]
         settings = {"version": __version__, **job.settings(), "the chunk size": job.chunk_size}
-        parts = Parts.open(folder, settings, identities)
+        parts = Parts.open(folder, settings, identities, len(units))
         try:
             tasks = _remaining(units, parts)
             resumed = sum(part.rows for part in parts.listing().in_order())
             failures = self._execute(job, tasks, parts, self._ticker(units, parts))
             _check_parts(inputs, identities, units, parts, failures)
-            report = self._publish(job, parts, failures)
+            report = publish(parts, failures, job.tallied, self.output, self.overwrite)
         except BaseException as error:
-            if len(parts.listing().in_order()) <= (sum(unit.chunks for unit in units) <= 1):
+            finished = len(parts.listing().in_order())
+            if not finished or (finished == 1 and sum(unit.chunks for unit in units) <= 1):
                 parts.remove()
             elif self.output and isinstance(error, OSError | WorkersLostError):
                 kind = OSError if isinstance(error, OSError) else WorkersLostError
@@ -180,49 +141,6 @@ class Run:
             due = time.monotonic() + (len(listing.in_order()) // 100) / 100  # listing takes time
 
         return tick
-
-    def _publish(self, job: Job[Any], parts: Parts, failures: Failures) -> Report:
-        """Write the parts as one table, or keep that in the report."""
-        stored = parts.listing().in_order()
-
-        def tables() -> Iterator[pa.Table]:
-            for table in map(parts.read, stored):
-                failed = np.isin(table[PLACE].to_numpy(), list(failures))
-                if not failed.any():
-                    yield table
-                elif not failed.all():
-                    yield table.filter(~failed)
-
-        report, counts, found = Report(), Counter[Any](), False
-        for table in tables():
-            report.rows, found = report.rows + len(table), True
-            for entry in table[job.tallied].value_counts().to_pylist():
-                counts[entry["values"]] += entry["counts"]
-            if NO_TEMPERATURE in table.column_names:
-                report.no_temperature += int(table[NO_TEMPERATURE].to_numpy().sum())
-        report.counts = dict(counts)
-        if not found:
-            return report
-        schema = common_schema(tables())
-        schema = pa.schema([f for f in schema if not f.name.startswith(HIDDEN)], schema.metadata)
-        if not self.output:
-            whole = pa.concat_tables(conform(table, schema) for table in tables())
-            report.table = io.from_arrow(whole, copy=True)
-            if MIXINS_KEY in report.table.meta:  # astropy's readers rebuild a SkyCoord and its like
-                io.write_table(whole, parts.folder / "table.ecsv")
-                report.table = io.read_table(parts.folder / "table.ecsv")
-            return report
-        draft = parts.folder / f".draft{''.join(self.output.suffixes[-2:])}"
-        try:
-            io.write_chunks(lambda: (conform(t, schema) for t in tables()), draft, overwrite=True)
-        except InputError as error:
-            raise InputError(str(error).replace(str(draft), str(self.output))) from error
-        io.check_output(self.output, self.overwrite)
-        with suppress(OSError):  # a private file stays private
-            shutil.copymode(self.output, draft)
-        draft.replace(self.output.resolve())
-        report.output = self.output
-        return report
 
 
 def _parts_folder(output: Path) -> Path:

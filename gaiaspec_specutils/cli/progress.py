@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..batch.run import Report
+    from ..batch.output import Report
 
 
 @contextmanager
