@@ -3,6 +3,8 @@
 The ``archive`` fixture starts one and points the package and a temporary cache at it::
 
     archive.add_spectra(spectra)            # a Spectrum or SpectrumBatch with ids
+    archive.add_xp(spectra)                 # the same, for sampled XP
+    archive.add_catalogue("III/286/catalog", table)     # a survey at VizieR
     archive.add_sources(table)              # gaia_source and GSP-Spec columns; the rest are null
     archive.add_name("Kepler-409", 2128215909315876352)
     archive.fail("page", after=1)           # from the second request on; see FAULTS
@@ -28,6 +30,8 @@ CANNED = {
     "page": (200, b"<!DOCTYPE html><html><body>Down for maintenance</body></html>", {}),
     "empty": (200, b"", {}),
     "refusal": (500, error_page("Service is closed to this request"), {}),
+    "null": (500, error_page("null"), {}),
+    "gateway": (504, b"", {}),
     "busy": (503, b"", {}),
     "moved": (302, b"", {"Location": "/elsewhere"}),
 }
@@ -59,6 +63,7 @@ class StandIn(Holdings):
 
     def reply(self, path, form, cookie, fault):
         context = path.split("/")[1]
+        path = path.replace("/mirror/tap/", "/tap-server/tap/")
         if path.endswith("/login"):
             if (form["username"], form["password"]) != (USER, PASSWORD):
                 return 401, error_page(f"Bad credentials: {form}"), {}
@@ -69,9 +74,11 @@ class StandIn(Holdings):
             return self._query(form)
         if path == "/tap-server/tap/async":
             self.jobs.append(self._query(form))
-            return 303, b"", {"Location": f"{self.url}{path[1:]}/{len(self.jobs) - 1}"}
+            return 303, b"", {"Location": f"{self.url}{context}/tap/async/{len(self.jobs) - 1}"}
         if path.startswith("/tap-server/tap/async/"):
             return self._job(*path.split("/")[4:6], fault)
+        if path.startswith("/errors/"):
+            return 200, self.jobs[int(path.rpartition("/")[2])][1], {}
         if path == "/simbad/sim-tap/sync":
             return 200, self.simbad(form), {}
         if path == "/viz-bin/votable":
@@ -88,7 +95,8 @@ class StandIn(Holdings):
         try:
             body = self.tap(form)
         except Refusal as refusal:
-            return 400, error_votable(str(refusal)), {}
+            echo = f"Cannot run query '{form['QUERY']}' for job '1712O': {refusal}"
+            return 400, error_votable(echo), {}
         return 200, gzip.compress(body) if self.gzip_tables else body, {}
 
     def _job(self, number, resource, fault):
@@ -96,6 +104,8 @@ class StandIn(Holdings):
         if resource == "phase":
             finished = b"COMPLETED" if status == 200 else b"ERROR"
             return 200, b"EXECUTING" if fault == "stuck" else finished, {}
+        if resource == "error":
+            return 303, b"", {"Location": f"{self.url}errors/{number}"}
         return 200, body, {}
 
 

@@ -3,14 +3,15 @@
 from .cache import cache_path, clear_cache
 from .client import login, logout
 from .config import Conf, conf
-from .positions import match_positions
-from .sources import GSPSPEC_COLUMNS, SOURCE_COLUMNS, fetch_sources
-from .spectra import fetch_rvs, fetch_xp, iter_rvs
+from .sources import GSPSPEC_COLUMNS, SOURCE_COLUMNS, fetch_sources, match_positions
+from .spectra import fetch_rvs, fetch_xp, iter_rvs, iter_xp
+from .transport import NoDataError
 
 __all__ = [
     "GSPSPEC_COLUMNS",
     "SOURCE_COLUMNS",
     "Conf",
+    "NoDataError",
     "cache_path",
     "clear_cache",
     "conf",
@@ -18,6 +19,7 @@ __all__ = [
     "fetch_sources",
     "fetch_xp",
     "iter_rvs",
+    "iter_xp",
     "login",
     "logout",
     "match_positions",

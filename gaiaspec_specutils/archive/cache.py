@@ -1,10 +1,12 @@
-"""Downloads kept on disk, by release, product and id.
+"""Downloads kept on disk, by server, release, product and id.
 
 Every file appears by an atomic rename and none is changed afterwards, so processes need no
 locks. A damaged file counts as absent. The format's version is the top folder's name.
+Version 0.1.0 had no folder for the server. What it left is still read, after the server's own.
 """
 
 import hashlib
+import os
 import shutil
 import struct
 import time
@@ -38,7 +40,13 @@ class StarSpectrum(NamedTuple):
 
 
 def cache_path() -> Path:
-    """The folder that holds downloads."""
+    """The folder that holds downloads.
+
+    Returns
+    -------
+    `pathlib.Path`
+        Under ``conf.cache_dir``, or else in astropy's cache folder. It need not exist yet.
+    """
     if conf.cache_dir:
         return Path(conf.cache_dir).expanduser() / _FORMAT
     return get_cache_dir_path() / "gaiaspec_specutils" / _FORMAT
@@ -60,10 +68,12 @@ def hashed_key(text: str) -> int:
 
 
 class Cache:
-    """One product of one release. When not ``enabled``, it holds nothing and keeps nothing."""
+    """One product of a server and release. When not ``enabled``, it holds and keeps nothing."""
 
-    def __init__(self, release: Release, product: str, enabled: bool) -> None:
-        self.folder = cache_path() / release.name / product if enabled else None
+    def __init__(self, server: str, release: Release, product: str, enabled: bool) -> None:
+        roots = cache_path() / f"server-{digest(server.rstrip('/').encode()).hex()}", cache_path()
+        own, shared = (root / release.name / product for root in roots)
+        self.folders = [own, *[shared] * os.path.isdir(shared)] if enabled else []  # noqa: PTH112
         self._writable = enabled
 
     def absence_age(self, key: int) -> float | None:
@@ -79,19 +89,17 @@ class Cache:
         return f"{key % 251}/{key}.{suffix}"  # A prime, since ids share their low bits.
 
     def _read(self, name: str) -> bytes | None:
-        if self.folder is None:
-            return None
-        try:
-            stored = (self.folder / name).read_bytes()
-        except OSError:
-            return None
-        content = stored[:-4]
-        return content if content and stored[-4:] == _checksum(content) else None
+        for folder in self.folders:
+            with suppress(OSError):
+                stored = (folder / name).read_bytes()
+                if (content := stored[:-4]) and stored[-4:] == _checksum(content):
+                    return content
+        return None
 
     def _write(self, name: str, content: bytes) -> None:
-        if self.folder is None or not self._writable:
+        if not self._writable:
             return
-        path = self.folder / name
+        path = self.folders[0] / name
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic_path(path) as temporary:
@@ -108,8 +116,8 @@ def _checksum(content: bytes) -> bytes:
 class SpectrumCache(Cache):
     """A file for each star. Wavelength grids are stored once, under their digests."""
 
-    def __init__(self, release: Release, product: str, enabled: bool) -> None:
-        super().__init__(release, product, enabled)
+    def __init__(self, server: str, release: Release, product: str, enabled: bool) -> None:
+        super().__init__(server, release, product, enabled)
         self._grids: dict[bytes, np.ndarray] = {}
 
     def load(self, source_id: int) -> StarSpectrum | None:
@@ -147,16 +155,21 @@ class RowCache(Cache):
     def load(self, keys: np.ndarray) -> list[pa.Table]:
         """Tables that hold, between them, the cached rows for ``keys``, each once."""
         tables = []
-        for index in self.folder.glob("*.keys") if self.folder else ():
-            held = np.frombuffer(self._read(index.name) or b"", "<i8")
-            if (wanted := np.isin(keys, held)).any() and (part := self._read(f"{index.stem}.rows")):
-                table = pq.ParquetFile(pa.BufferReader(part)).read()
+        for index in (path for folder in self.folders for path in folder.glob("*.keys")):
+            wanted = np.isin(keys, np.frombuffer(self._read(index.name) or b"", "<i8"))
+            if wanted.any() and (table := self.load_whole(index.stem)) is not None:
                 tables.append(table.filter(pc.is_in(table[0], pa.array(keys[wanted]))))
                 keys = keys[~wanted]
         return tables
 
     def store(self, table: pa.Table) -> None:
-        name, buffer = uuid.uuid4().hex, pa.BufferOutputStream()
-        pq.write_table(table, buffer)
-        self._write(f"{name}.rows", buffer.getvalue().to_pybytes())
+        self.store_whole(name := uuid.uuid4().hex, table)
         self._write(f"{name}.keys", table[0].to_numpy().astype("<i8").tobytes())
+
+    def load_whole(self, name: str) -> pa.Table | None:
+        content = self._read(f"{name}.rows")
+        return pq.ParquetFile(pa.BufferReader(content)).read() if content else None
+
+    def store_whole(self, name: str, table: pa.Table) -> None:
+        pq.write_table(table, buffer := pa.BufferOutputStream())
+        self._write(f"{name}.rows", buffer.getvalue().to_pybytes())

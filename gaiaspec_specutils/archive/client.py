@@ -1,24 +1,20 @@
-"""The Gaia archive's TAP and DataLink services, through astroquery's ``TapPlus``.
+"""The Gaia archive and its mirrors: which of them serves queries, signing in, and DataLink.
 
 ``astroquery.gaia`` is never imported, because importing it contacts ESA.
 """
 
 import getpass
 import os
-import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
-from astropy.table import Table
-from astroquery.utils.tap import TapPlus
-from astroquery.utils.tap.conn.tapconn import TapConn
-from astroquery.utils.tap.model.job import Job
 from requests.cookies import RequestsCookieJar
 
 from ..exceptions import ArchiveError, InputError
-from .config import Release, conf
+from .config import MIRRORS, Release, conf
+from .tap import TapService
 from .transport import Session, TemporaryError, service_url, with_retries
 
 SERVICE = "the Gaia archive"
@@ -28,49 +24,41 @@ _TAP, _DATA = "tap-server", "data-server"
 _cookies: dict[tuple[str, str], RequestsCookieJar] = {}
 
 
-class _Connection:
-    """The parts of ``http.client`` that ``TapConn`` uses, on top of a `Session`."""
+def _login_of(context: str) -> RequestsCookieJar:
+    return _cookies.get((conf.server, context), RequestsCookieJar())
 
-    def __init__(self, context: str) -> None:
-        self.context = context
-        self.cookies = _cookies.get((conf.server, context), RequestsCookieJar())
 
-    def get_connection(self, **_: object) -> "_Connection":
-        return self
+def uses_vizier() -> bool:
+    """Whether catalogue rows are to come from VizieR, which has its own names and protocol."""
+    return conf.catalogue_service.lower() == "vizier"
 
-    get_connection_secure = get_connection
 
-    def request(self, method: str, path: str, body: str | bytes | None, headers: dict) -> None:
-        url = path if urlsplit(path).scheme else service_url(conf.server, path)
-        with Session(SERVICE) as session:
-            session.cookies = self.cookies
-            self._reply = session.request(
-                method, url, data=body, headers=headers, allow_redirects=False
-            )
-        self.status, self.reason = self._reply.status_code, self._reply.reason
-        self.read = self._reply.raw.read
-
-    def getresponse(self) -> "_Connection":
-        return self
-
-    def getheaders(self) -> list[tuple[str, str]]:
-        # astroquery would look for this file name in the working directory, and read it.
-        self._reply.headers.pop("Content-Disposition", None)
-        return list(self._reply.headers.items())
-
-    def handler(self) -> TapConn:
-        return TapConn(
-            False,
-            "",
-            server_context=self.context,
-            tap_context="tap",
-            data_context="data",
-            connhandler=self,
+def catalogue_tap() -> TapService:
+    """The TAP service that ``conf.catalogue_service`` names."""
+    choice = conf.catalogue_service
+    if choice.lower() == "esa":
+        return TapService(SERVICE, service_url(conf.server, f"{_TAP}/tap"), _login_of(_TAP))
+    if choice.lower() in MIRRORS:
+        return TapService(f"{choice.upper()}'s Gaia mirror", MIRRORS[choice.lower()])
+    if "://" not in choice:
+        raise InputError(
+            "catalogue_service must be 'esa', 'ari', 'aip', 'vizier' (except to match positions) "
+            f"or the address of a TAP service, not {choice!r}"
         )
+    return TapService("the Gaia mirror", service_url(choice, ""))
 
 
-def _tap(context: str) -> TapPlus:
-    return TapPlus(connhandler=_Connection(context).handler(), use_names_over_ids=True)
+@contextmanager
+def naming_mirrors() -> Iterator[None]:
+    """Add the way round an outage to an error from the service of catalogue rows."""
+    try:
+        yield
+    except ArchiveError as error:
+        if "column" in str(error).lower():  # The request is at fault, and would be anywhere.
+            raise
+        others = [n for n in ("esa", *MIRRORS, "vizier") if n != conf.catalogue_service.lower()]
+        advice = f"To ask elsewhere, set conf.catalogue_service to one of {', '.join(others)}"
+        raise type(error)(f"{str(error).rstrip('.')}. {advice}") from error.__cause__
 
 
 def login(
@@ -85,20 +73,23 @@ def login(
     ----------
     user, password : str, optional
         Asked for at the terminal when not given.
-    credentials_file : path, optional
+    credentials_file : path-like, optional
         A file with the user name on its first line and the password on its second.
+
+    Raises
+    ------
+    `~gaiaspec_specutils.ArchiveError`
+        If the archive does not accept the login.
     """
     server = urlsplit(conf.server)
     if server.scheme != "https" and server.hostname not in ("127.0.0.1", "::1", "localhost"):
         raise InputError(f"signing in needs an https server, not {conf.server!r}")
     if credentials_file is not None:
-        user, password = _read_credentials(Path(credentials_file))
-    form = urlencode(
-        {
-            "username": user or input("Gaia archive user: "),
-            "password": password or getpass.getpass("Password: "),
-        }
-    )
+        user, password = _read_credentials(Path(credentials_file).expanduser())
+    form = {
+        "username": user or input("Gaia archive user: "),
+        "password": password or getpass.getpass("Password: "),
+    }
     _cookies.update({(conf.server, context): _sign_in(context, form) for context in (_TAP, _DATA)})
 
 
@@ -109,18 +100,18 @@ def _read_credentials(path: Path) -> list[str]:
     return [line.strip() for line in lines]
 
 
-def _sign_in(context: str, form: str) -> RequestsCookieJar:
-    connection = _Connection(context)
-    connection.cookies = RequestsCookieJar()
-    try:
-        with_retries(SERVICE, lambda: connection.handler().execute_secure("login", form))
-    except TemporaryError:
-        raise
-    except ArchiveError:
-        pass  # Its text comes from the server, which may echo the form.
-    else:
-        if connection.status == 200 and connection.cookies:
-            return connection.cookies
+def _sign_in(context: str, form: dict[str, str]) -> RequestsCookieJar:
+    url = service_url(conf.server, f"{context}/login")
+    with Session(SERVICE) as session:
+        try:
+            reply = with_retries(SERVICE, lambda: session.post(url, form, allow_redirects=False))
+        except TemporaryError:
+            raise
+        except ArchiveError:
+            pass  # Its text comes from the server, which may echo the form.
+        else:
+            if reply.status_code == 200 and session.cookies:
+                return session.cookies
     raise ArchiveError(f"{SERVICE} did not accept the login")
 
 
@@ -131,12 +122,15 @@ def logout() -> None:
 
 def datalink_batch_size() -> int:
     """Ids in one DataLink request: the anonymous limit, or a size that keeps replies modest."""
-    return 500 if (conf.server, _DATA) in _cookies else 50
+    return 500 if _login_of(_DATA) else 50
 
 
 def load_data(ids: Sequence[int], retrieval_type: str, release: Release) -> bytes:
-    """One DataLink reply: a zip, a bare file, or nothing when no source has data."""
-    parameters = {
+    """One DataLink reply: a zip, a bare file, or nothing when no source has data.
+
+    It is the form that astroquery's ``load_data`` posts, which has no timeout and no proxy.
+    """
+    form = {
         "ID": ",".join(map(str, ids)),
         "RELEASE": f"Gaia {release.name}",
         "RETRIEVAL_TYPE": retrieval_type,
@@ -145,47 +139,6 @@ def load_data(ids: Sequence[int], retrieval_type: str, release: Release) -> byte
         "VALID_DATA": "false",
         "USE_ZIP_ALWAYS": "true",
     }
-    # TapPlus.load_data can only hand over a zip through a file, so post as it does.
-    reply = _Connection(_DATA).handler().execute_datapost(urlencode(parameters))
-    if reply.status != 200:
-        raise ArchiveError(f"{SERVICE} redirected the request; check the server setting")
-    return reply.read()
-
-
-def query(adql: str) -> Table:
-    """Run a short query. It needs its own ``TOP``, or astroquery cuts it to 2,000 rows."""
-    return with_retries(SERVICE, lambda: _tap(_TAP).launch_job(adql).get_results())
-
-
-def query_async(adql: str, upload: Table | None = None) -> Table:
-    """Run a long query, in which ``upload`` is ``tap_upload.targets``."""
-    job = with_retries(
-        SERVICE,
-        lambda: _tap(_TAP).launch_job_async(
-            adql, background=True, upload_resource=upload, upload_table_name="targets"
-        ),
-    )
-    try:
-        phase = _wait_for(job)
-    except (ArchiveError, KeyboardInterrupt):
-        with suppress(ArchiveError):  # Do not leave it holding one of the user's five job slots.
-            job.connHandler.execute_tappost(f"async/{job.jobid}/phase", "PHASE=ABORT")
-        raise
-    if phase == "ERROR":
-        with suppress(TemporaryError):  # Reading the report raises the server's own message.
-            job.connHandler.execute_tapget(f"async/{job.jobid}/error")
-    if phase != "COMPLETED":
-        raise ArchiveError(f"{SERVICE} ended the query in phase {phase[:20]!r}")
-    return with_retries(SERVICE, job.get_results)
-
-
-def _wait_for(job: Job) -> str:
-    deadline, pause = time.monotonic() + conf.job_timeout, 0.05
-    while True:
-        phase = with_retries(SERVICE, lambda: job.get_phase(update=True)).strip().upper()
-        if phase not in ("PENDING", "QUEUED", "EXECUTING"):
-            return phase
-        if time.monotonic() > deadline:
-            raise ArchiveError(f"{SERVICE} did not finish the query in {conf.job_timeout:g} s")
-        time.sleep(pause)
-        pause = min(1.5 * pause, 5.0)
+    with Session(SERVICE) as session:
+        url = service_url(conf.server, f"{_DATA}/data")
+        return session.body(session.post(url, form, cookies=_login_of(_DATA), stream=True))

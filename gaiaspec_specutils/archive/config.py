@@ -7,13 +7,19 @@ from astropy.config import ConfigItem, ConfigNamespace
 
 from ..exceptions import InputError
 
+#: The TAP services of the mirrors of Gaia's tables.
+MIRRORS = {"ari": "https://gaia.ari.uni-heidelberg.de/tap", "aip": "https://gaia.aip.de/tap"}
+
 _item = partial(ConfigItem, module=__package__)
 
 
 class Conf(ConfigNamespace):
-    """Configuration of `gaiaspec_specutils.archive`."""
+    """Configuration of `gaiaspec_specutils.archive`: its servers, time limits and cache."""
 
     server = _item("https://gea.esac.esa.int/", "Base URL of the Gaia archive.")
+    catalogue_service = _item(
+        "esa", "Where catalogue rows come from: esa, ari, aip, vizier or the URL of a TAP service."
+    )
     vizier_server = _item("https://vizier.cds.unistra.fr/", "Base URL of VizieR.")
     simbad_server = _item("https://simbad.cds.unistra.fr/", "Base URL of SIMBAD.")
     timeout = _item(90.0, "Seconds for which a server may stay silent.")
@@ -44,7 +50,9 @@ _RELEASES = {
     "DR3": Release(
         "DR3", 2016.0, {"rvs": "RVS", "xp": "XP_SAMPLED", "xp-continuous": "XP_CONTINUOUS"}
     ),
-    "DR4": Release("DR4", 2017.5, {"rvs": "MEAN_SPECTRUM_RVS", "xp": "MEAN_SPECTRUM_XP"}),
+    "DR4": Release(
+        "DR4", 2017.5, {"rvs": "MEAN_SPECTRUM_RVS", "xp-continuous": "MEAN_SPECTRUM_XP"}
+    ),
 }
 
 

@@ -1,151 +1,184 @@
 """The nearest Gaia source to each of a list of positions."""
 
-from collections.abc import Iterable
+from functools import cache as remembered
 
 import numpy as np
 from astropy import units as u
-from astropy.coordinates import angular_separation, offset_by
-from astropy.table import MaskedColumn, Table
+from astropy.coordinates import Angle, SkyCoord, angular_separation, offset_by
+from astropy.table import Table, vstack
+from astropy.time import Time
 from numpy.typing import ArrayLike
 
+from ..catalog.columns import column_values
 from ..exceptions import InputError
 from . import client
-from .batching import progress_bar, warn_missing
+from .batching import lookup_rows, progress_bar, require_columns
 from .cache import RowCache, hashed_key
-from .config import Release, get_release
-from .rows import lookup_rows, require_columns
-from .sources import column_names, source_rows
+from .config import Release
+from .tap import TapService
+from .transport import QueryTimeoutError
 
-_BATCH_SIZE = 1000
+MATCH_RADIUS = 2.0  # arcsec
+_BATCH_SIZE = 500
 _LARGEST_RADIUS = 60.0  # arcsec
 _LONGEST_INTERVAL = 70.0  # years
-_FASTEST_STAR = 10.4  # arcsec a year: Barnard's Star
-_CANDIDATE_COLUMNS = ["target", "source_id", "ra", "dec", "pmra", "pmdec"]
+#: In arcsec a year. The few thousand stars above the first are listed, to keep the cones narrow.
+_FAST_STAR, _BARNARDS_STAR = 0.5, 10.4
+_STAR_COLUMNS = ["source_id", "ra", "dec", "pmra", "pmdec"]
+_POSITION_NAMES = (
+    *(("ra", "dec"), ("radeg", "dedeg"), ("_ra", "_de"), ("_raj2000", "_dej2000")),
+    *(("raj2000", "dej2000"), ("ra_icrs", "de_icrs")),
+)
 
 
-def match_positions(
-    ra_deg: ArrayLike,
-    dec_deg: ArrayLike,
-    radius_arcsec: float = 2.0,
-    *,
-    epoch: float | None = None,
-    columns: Iterable[str] = (),
-    gspspec: bool = False,
-    release: str = "DR3",
+def as_points(coordinates: SkyCoord | ArrayLike, dec: ArrayLike | None = None) -> np.ndarray:
+    """ICRS (positions, 2) in degrees, with NaN where a position is masked."""
+    if isinstance(coordinates, SkyCoord):
+        icrs = coordinates.icrs.spherical
+        coordinates, dec = icrs.lon, icrs.lat
+    elif dec is None:
+        raise InputError("positions must be a SkyCoord, or right ascensions and declinations")
+    ra, dec = (np.atleast_1d(_degrees(a, name)) for a, name in ((coordinates, "ra"), (dec, "dec")))
+    if ra.ndim != 1 or ra.shape != dec.shape:
+        raise InputError(f"ra and dec must be equally long lists, not {ra.shape} and {dec.shape}")
+    if (beyond := np.abs(dec) > 90).any():
+        raise InputError(f"dec must be between -90 and 90 degrees, not {dec[beyond][0]}")
+    return np.column_stack([ra % 360, dec])
+
+
+def _degrees(angles: ArrayLike, name: str) -> np.ndarray:
+    """Numbers in degrees or their own unit, or sexagesimal text, which for RA is in hours."""
+    if isinstance(angles, list | tuple) or np.asarray(angles).dtype.kind not in "SUO":
+        return column_values(angles, name, u.deg)
+    text = np.char.strip(np.atleast_1d(np.ma.filled(np.ma.asarray(angles).astype(str), "")))
+    parted = (np.char.count(text, " ") + np.char.count(text, ":") + np.char.count(text, "m")) > 0
+    values = column_values(np.where(parted, "", text), name)
+    try:
+        values[parted] = Angle(text[parted], u.hourangle if name == "ra" else u.deg).deg
+    except ValueError as error:
+        raise InputError(f"{name} must hold angles: {error}") from error
+    return values
+
+
+def position_columns(table: Table) -> list[str]:
+    """A table's SkyCoord column, or its right ascension and declination; or nothing."""
+    own = {name.strip().lower(): name for name in table.colnames}
+    choices = [[name] for name in table.colnames if isinstance(table[name], SkyCoord)]
+    choices += [[own[ra], own[dec]] for ra, dec in _POSITION_NAMES if {ra, dec} <= own.keys()]
+    return choices[0] if choices else []
+
+
+def table_points(table: Table) -> np.ndarray:
+    """`as_points` of a table's `position_columns`."""
+    return as_points(*(table[name] for name in position_columns(table)))
+
+
+def julian_year(epoch: Time | u.Quantity | float | None) -> float | None:
+    """The one epoch of some positions, or None if it is not given."""
+    if epoch is None:
+        return None
+    years = np.unique(epoch.jyear if isinstance(epoch, Time) else u.Quantity(epoch, u.yr).value)
+    if len(years) != 1:
+        raise InputError(f"the positions must share one epoch, and have {len(years)}")
+    return float(years[0])
+
+
+def nearest_sources(
+    points: np.ndarray,
+    radius: float,
+    epoch: float | None,
+    release: Release,
     cache: bool = True,
     progress: bool | None = None,
-) -> Table:
-    """Find the nearest ``gaia_source`` row to each ICRS position.
+) -> tuple[np.ma.MaskedArray, np.ma.MaskedArray]:
+    """The id of the nearest source within ``radius`` of each point, and its distance, in arcsec.
 
-    Parameters
-    ----------
-    ra_deg, dec_deg : (positions,) array or `~astropy.units.Quantity`
-        Masked or NaN positions match nothing.
-    radius_arcsec : float
-        The largest separation of a match, up to 60.
-    epoch : float, optional
-        The Julian year of the positions, such as 2000. Gaia's stars are moved to it by their
-        proper motions. By default the positions are at the release's own epoch.
-    columns, gspspec, release, cache, progress
-        As for `fetch_sources`.
-
-    Returns
-    -------
-    `~astropy.table.Table`
-        The columns of `fetch_sources` and ``separation``, one row for each position. Rows with
-        no match are fully masked, and are numbered in a `~gaiaspec_specutils.MissingDataWarning`.
+    Sources are moved to ``epoch`` by their proper motions, if that is not None.
     """
-    names, data_release = column_names(columns, gspspec), get_release(release)
-    radius = float(u.Quantity(radius_arcsec, u.arcsec).value)
-    years = 0.0 if epoch is None else float(epoch) - data_release.epoch
+    years = 0.0 if epoch is None else epoch - release.epoch
     if not 0 < radius <= _LARGEST_RADIUS:
-        raise InputError(f"radius_arcsec must be in (0, {_LARGEST_RADIUS:g}], not {radius}")
+        raise InputError(f"the radius must be in (0, {_LARGEST_RADIUS:g}] arcsec, not {radius}")
     if not abs(years) <= _LONGEST_INTERVAL:
         raise InputError(f"epoch must be within {_LONGEST_INTERVAL:g} years of Gaia's, not {epoch}")
-
-    points = _as_points(ra_deg, dec_deg)
-    keys = [hashed_key(repr(point)) for point in points.tolist()]
+    tap, keys = client.catalogue_tap(), [hashed_key(repr(point)) for point in points.tolist()]
     by_key = dict(zip(keys, points, strict=True))
+    fast_stars = remembered(lambda: _fast_stars(tap, release, years) if years else None)
 
     def download(batch: list[int]) -> Table:
-        centres = np.array([by_key[key] for key in batch])
-        return _nearest(np.array(batch), centres, radius, years, data_release)
+        centres, fast = np.array([by_key[key] for key in batch]), fast_stars()
+        reach = radius + abs(years) * (_BARNARDS_STAR if fast is None else _FAST_STAR)
+        targets = Table([np.arange(len(batch)), *centres.T], names=("target", "ra", "dec"))
+        reply = tap.query(_cone_query(radius, reach, abs(years), release), targets, as_job=True)
+        stars = _moved(require_columns(reply, ["target", *_STAR_COLUMNS]), years)
+        if fast:
+            stars = vstack([stars, _closest(fast, centres)], metadata_conflicts="silent")
+        return _nearest(np.array(batch), centres, stars, radius)
 
-    with progress_bar(len(keys), "positions", progress) as bar:
+    with progress_bar(len(keys), "positions", progress) as bar, client.naming_mirrors():
         matches = lookup_rows(
             np.ma.array(keys, np.int64, mask=~np.isfinite(points).all(axis=1)),
             ["key", "source_id", "separation"],
             download,
             _BATCH_SIZE,
-            RowCache(data_release, f"matches-{radius!r}-{years!r}", cache),
+            RowCache(tap.url, release, f"matches-{radius!r}-{years!r}", cache),
             bar,
         )
-    ids = matches["source_id"].data.astype(np.int64)
-    table = source_rows(ids, names, data_release, cache, progress)
-    table["separation"] = MaskedColumn(
-        matches["separation"], unit=u.arcsec, description="Distance from the position asked for"
+    return matches["source_id"].data.astype(np.int64), matches["separation"].data
+
+
+def _cone_query(radius: float, reach: float, years: float, release: Release) -> str:
+    """Sources within ``reach`` that are within ``radius``, or move fast enough to have been.
+
+    ESA's guide puts the small table in the point and Gaia in the circle, as the far faster way.
+    """
+    target, selected = "POINT('ICRS', t.ra, t.dec)", ", ".join(f"g.{n}" for n in _STAR_COLUMNS)
+    adql = (
+        f"SELECT t.target, {selected} FROM tap_upload.targets AS t "
+        f"JOIN {release.schema}.gaia_source AS g "
+        f"ON 1 = CONTAINS({target}, CIRCLE('ICRS', g.ra, g.dec, {reach / 3600:.12f}))"
     )
-    unmatched = [f"position {row}" for row in np.flatnonzero(table["source_id"].mask)]
-    warn_missing(f"there is no Gaia source within {radius:g} arcsec", unmatched)
-    return table
+    if not years:
+        return adql
+    near = f"DISTANCE({target}, POINT('ICRS', g.ra, g.dec)) <= {radius / 3600:.12f}"
+    return f"{adql} WHERE {near} OR {near} + g.pm * {years / 3.6e6:.15f}"
 
 
-def _as_points(ra_deg: ArrayLike, dec_deg: ArrayLike) -> np.ndarray:
-    """(positions, 2) in degrees, with NaN where a position is masked."""
+def _fast_stars(tap: TapService, release: Release, years: float) -> Table | None:
+    """The fast stars of the whole sky, moved by ``years``; or None if the service is too slow."""
+    adql = (
+        f"SELECT {', '.join(f'g.{name}' for name in _STAR_COLUMNS)} "
+        f"FROM {release.schema}.gaia_source AS g WHERE g.pm > {1000 * _FAST_STAR:g}"
+    )
     try:
-        ra, dec = _degrees(ra_deg), _degrees(dec_deg)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"ra_deg and dec_deg must be angles in degrees: {error}") from None
-    if ra.ndim != 1 or ra.shape != dec.shape:
-        raise InputError(f"ra_deg and dec_deg must be equally long, not {ra.shape} and {dec.shape}")
-    points = np.column_stack([ra % 360, dec])
-    if (beyond := np.abs(points[:, 1]) > 90).any():
-        raise InputError(f"dec_deg must be between -90 and 90, not {points[beyond, 1][0]}")
-    return points
+        return _moved(require_columns(tap.query(adql), _STAR_COLUMNS), years)
+    except QueryTimeoutError:
+        return None
 
 
-def _degrees(angle: ArrayLike) -> np.ndarray:
-    values = np.asarray(u.Quantity(angle, u.deg, float))
-    return np.atleast_1d(np.where(np.ma.getmask(angle), np.nan, values))
+def _moved(stars: Table, years: float) -> Table:
+    """The stars with their ``ra`` and ``dec`` as they are ``years`` after Gaia's epoch."""
+    ra, dec, east, north = (np.nan_to_num(column_values(stars[n], n)) for n in _STAR_COLUMNS[1:])
+    bearing, path = np.arctan2(east * years, north * years), np.hypot(east, north) * abs(years)
+    moved = offset_by(ra * u.deg, dec * u.deg, bearing * u.rad, path * u.mas)
+    stars["ra"], stars["dec"] = (angle.to_value(u.deg) for angle in moved)
+    stars.remove_columns(["pmra", "pmdec"])
+    return stars
 
 
-def _nearest(
-    keys: np.ndarray, centres: np.ndarray, radius: float, years: float, release: Release
-) -> Table:
-    targets = Table([np.arange(len(keys)), *centres.T], names=("target", "ra", "dec"))
-    reply = client.query_async(_cone_query(radius, abs(years), release), targets)
-    stars = require_columns(reply, _CANDIDATE_COLUMNS)
+def _closest(stars: Table, centres: np.ndarray) -> Table:
+    """The closest of these stars to each centre, however far."""
+    catalogue = SkyCoord(stars["ra"].data, stars["dec"].data, unit=u.deg)
+    closest = stars[SkyCoord(*centres.T, unit=u.deg).match_to_catalog_sky(catalogue)[0]]
+    closest["target"] = np.arange(len(centres))
+    return closest
+
+
+def _nearest(keys: np.ndarray, centres: np.ndarray, stars: Table, radius: float) -> Table:
     target = np.asarray(stars["target"])
-    separation = _separation(stars, centres[target], years)
+    angles = np.radians([stars["ra"].data, stars["dec"].data, *centres[target].T])
+    separation = 3600 * np.degrees(angular_separation(*angles))
     order = np.argsort(separation, kind="stable")
     order = order[separation[order] <= radius]
     best = order[np.unique(target[order], return_index=True)[1]]
     columns = [keys[target[best]], stars["source_id"][best], separation[best]]
     return Table(columns, names=("key", "source_id", "separation"))
-
-
-def _cone_query(radius: float, years: float, release: Release) -> str:
-    """Sources that are within ``radius``, or that move fast enough to have been."""
-    star, degrees = "POINT('ICRS', g.ra, g.dec)", radius / 3600
-    reach = degrees + _FASTEST_STAR * years / 3600
-    selected = ", ".join(f"g.{name}" for name in _CANDIDATE_COLUMNS[1:])
-    adql = (
-        f"SELECT t.target, {selected} FROM tap_upload.targets AS t "
-        f"JOIN {release.schema}.gaia_source AS g "
-        f"ON 1 = CONTAINS({star}, CIRCLE('ICRS', t.ra, t.dec, {reach:.12f}))"
-    )
-    if not years:
-        return adql
-    near = f"DISTANCE({star}, POINT('ICRS', t.ra, t.dec)) <= {degrees:.12f}"
-    return f"{adql} WHERE {near} OR {near} + g.pm * {years / 3.6e6:.15f}"
-
-
-def _separation(stars: Table, centres: np.ndarray, years: float) -> np.ndarray:
-    """Arcseconds from each star, ``years`` after Gaia's epoch, to its centre."""
-    ra, dec, east, north = (
-        np.nan_to_num(np.ma.filled(stars[name].data, 0.0)).astype(float)
-        for name in _CANDIDATE_COLUMNS[2:]
-    )
-    bearing, path = np.arctan2(east * years, north * years), np.hypot(east, north) * abs(years)
-    moved = offset_by(ra * u.deg, dec * u.deg, bearing * u.rad, path * u.mas)
-    return angular_separation(*moved, *(centres.T * u.deg)).to_value(u.arcsec)

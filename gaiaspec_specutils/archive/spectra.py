@@ -4,22 +4,19 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from astropy import units as u
 from tqdm import tqdm
 
 from ..exceptions import ArchiveError, InputError, import_extra
-from ..io import GaiaSpectrum, SpectrumBatch, to_spectrum
-from ..io.tables import check_chunk_size
+from ..io import GaiaSpectrum, SpectrumBatch, check_chunk_size, parse_spectra, to_spectrum
 from . import cds, client
 from .batching import download_batches, name_some, progress_bar, warn_missing
 from .cache import SpectrumCache, StarSpectrum
-from .config import Release, get_release
-from .datalink import reply_spectra
-from .targets import Targets, resolve_targets
-from .transport import with_retries
+from .config import Release, conf, get_release
+from .targets import Stars, Targets, resolve_targets
+from .transport import NoDataError, TemporaryError, with_retries
 
 _GRID_TOLERANCE = 1e-4  # nm: above float32 rounding, and far below a pixel.
 
@@ -32,12 +29,17 @@ class _Product:
     title: str
     release: Release
     service: str
+    server: str
     batch_size: int
     download: Callable[[list[int]], list[SpectrumBatch]]
 
+    @property
+    def unit(self) -> u.UnitBase:
+        return u.dimensionless_unscaled if self.title == "RVS" else u.W / u.m**2 / u.nm
+
 
 def fetch_rvs(
-    ids: Any,
+    ids: Stars,
     *,
     release: str = "DR3",
     service: str = "esa",
@@ -48,9 +50,9 @@ def fetch_rvs(
 
     Parameters
     ----------
-    ids : int, str, sequence, `~astropy.table.Table` or path
-        Source ids, "Gaia DR3 ..." designations or object names; a table with an id column; or
-        a file of ids. Floats are refused, because they have lost digits.
+    ids : int, str, path-like, `~astropy.coordinates.SkyCoord`, sequence or table
+        Source ids, "Gaia DR3 ..." designations, object names, positions or files of ids; or a
+        table with ids, positions or names. Floats are refused, because they have lost digits.
     release : {"DR3", "DR4"}
         The release that the ids belong to.
     service : {"esa", "vizier"}
@@ -64,19 +66,28 @@ def fetch_rvs(
     -------
     `~gaiaspec_specutils.GaiaSpectrum`
         Of shape (stars, pixels). A star without a spectrum is a fully masked row, and is named
-        in a `~gaiaspec_specutils.MissingDataWarning`.
+        in a `~gaiaspec_specutils.MissingDataWarning`. ``meta["release"]`` is the release.
 
     Raises
     ------
     `~gaiaspec_specutils.ArchiveError`
         If the service fails, or returns nothing for any of the stars.
+
+    References
+    ----------
+    Gaia Collaboration 2023, A&A 674, A1
+
+    Examples
+    --------
+    >>> fetch_rvs([2128215909315876352, "HD 176650"]).flux.shape  # doctest: +REMOTE_DATA
+    (2, 2401)
     """
     (batch,) = _iter_spectra(_rvs(release, service), ids, sys.maxsize, cache, progress)
     return to_spectrum(batch)
 
 
 def iter_rvs(
-    ids: Any,
+    ids: Stars,
     *,
     chunk_size: int = 1000,
     release: str = "DR3",
@@ -84,16 +95,26 @@ def iter_rvs(
     cache: bool = True,
     progress: bool | None = None,
 ) -> Iterator[SpectrumBatch]:
-    """Like `fetch_rvs`, but yield ``chunk_size`` stars at a time, so that any list fits in memory.
+    """Download mean RVS spectra a chunk at a time, so that any list fits in memory.
 
-    A star without a spectrum is a row of NaN. The warning that names them comes at the end.
+    Parameters
+    ----------
+    ids, release, service, cache, progress
+        As for `fetch_rvs`.
+    chunk_size : int
+        The stars in each chunk.
+
+    Yields
+    ------
+    `~gaiaspec_specutils.io.SpectrumBatch`
+        A star without a spectrum is a row of NaN. The warning that names them comes at the end.
     """
     check_chunk_size(chunk_size)
     return _iter_spectra(_rvs(release, service), ids, chunk_size, cache, progress)
 
 
 def fetch_xp(
-    ids: Any,
+    ids: Stars,
     *,
     continuous: bool = False,
     release: str = "DR3",
@@ -108,14 +129,55 @@ def fetch_xp(
         As for `fetch_rvs`, whose treatment of missing stars also holds here.
     continuous : bool
         Download the continuous form, which more stars have, and sample it with GaiaXPy (the
-        ``xp`` extra).
+        ``xp`` extra). DR4 has no other form.
+
+    Returns
+    -------
+    `~gaiaspec_specutils.GaiaSpectrum`
+        Of shape (stars, samples), with the release in ``meta["release"]``.
+
+    Examples
+    --------
+    >>> fetch_xp(5937083312263887616).flux.shape  # doctest: +REMOTE_DATA
+    (1, 343)
     """
-    if continuous:
-        import_extra("gaiaxpy", "xp")
-    key, title = ("xp-continuous", "continuous XP") if continuous else ("xp", "XP")
-    product = _datalink_product(key, title, get_release(release))
-    (batch,) = _iter_spectra(product, ids, sys.maxsize, cache, progress)
-    return to_spectrum(batch, unit=u.W / u.m**2 / u.nm)
+    (batch,) = _iter_spectra(_xp(release, continuous), ids, sys.maxsize, cache, progress)
+    return to_spectrum(batch)
+
+
+def iter_xp(
+    ids: Stars,
+    *,
+    chunk_size: int = 1000,
+    continuous: bool = False,
+    release: str = "DR3",
+    cache: bool = True,
+    progress: bool | None = None,
+) -> Iterator[SpectrumBatch]:
+    """Download mean XP spectra a chunk at a time, so that any list fits in memory.
+
+    Parameters
+    ----------
+    ids, continuous, release, cache, progress
+        As for `fetch_xp`.
+    chunk_size : int
+        The stars in each chunk.
+
+    Yields
+    ------
+    `~gaiaspec_specutils.io.SpectrumBatch`
+        As `iter_rvs` does.
+    """
+    check_chunk_size(chunk_size)
+    return _iter_spectra(_xp(release, continuous), ids, chunk_size, cache, progress)
+
+
+def _xp(release_name: str, continuous: bool) -> _Product:
+    release = get_release(release_name)
+    if not continuous and "xp" in release.retrieval_types:
+        return _datalink_product("xp", "XP", release)
+    import_extra("gaiaxpy", "xp")
+    return _datalink_product("xp-continuous", "continuous XP", release)
 
 
 def _rvs(release_name: str, service: str) -> _Product:
@@ -126,24 +188,22 @@ def _rvs(release_name: str, service: str) -> _Product:
         raise InputError(f"service must be 'esa' or 'vizier', not {service!r}")
     if release.name != "DR3":
         raise InputError(f"VizieR's RVS spectra are those of DR3, not {release.name}")
-    return _Product(
-        "rvs-vizier", "RVS", release, "VizieR", cds.VIZIER_BATCH_SIZE, cds.vizier_spectra
-    )
+    source = "VizieR", conf.vizier_server, cds.VIZIER_BATCH_SIZE
+    return _Product("rvs-vizier", "RVS", release, *source, cds.vizier_spectra)
 
 
 def _datalink_product(key: str, title: str, release: Release) -> _Product:
-    if key not in release.retrieval_types:
-        raise InputError(f"{release.name} has no separate {title} product")
-
     def download(ids: list[int]) -> list[SpectrumBatch]:
         reply = client.load_data(ids, release.retrieval_types[key], release)
-        return reply_spectra(reply, key.partition("-")[0])
+        name = f"the Gaia {release.name} reply"
+        return parse_spectra(reply, name, key.partition("-")[0]) if reply else []
 
-    return _Product(key, title, release, client.SERVICE, client.datalink_batch_size(), download)
+    source = client.SERVICE, conf.server, client.datalink_batch_size()
+    return _Product(key, title, release, *source, download)
 
 
 def _iter_spectra(
-    product: _Product, ids: Any, chunk_size: int, cache: bool, progress: bool | None
+    product: _Product, ids: Stars, chunk_size: int, cache: bool, progress: bool | None
 ) -> Iterator[SpectrumBatch]:
     targets = resolve_targets(ids, product.release, cache)
     if not targets.ids.count():
@@ -154,7 +214,7 @@ def _iter_spectra(
 def _chunks(
     product: _Product, targets: Targets, chunk_size: int, cache: bool, progress: bool | None
 ) -> Iterator[SpectrumBatch]:
-    store = SpectrumCache(product.release, product.key, cache)
+    store = SpectrumCache(product.server, product.release, product.key, cache)
     wavelength, waiting, missing = None, [], []
     with progress_bar(len(targets.ids), product.title, progress) as bar:
         for start in range(0, len(targets.ids), chunk_size):
@@ -165,11 +225,11 @@ def _chunks(
                 wavelength = next(iter(found.values())).wavelength
             waiting.append((ids, found))
             if wavelength is not None:  # Until a star has data, there is no grid for blank rows.
-                yield from (_stack(wavelength, *chunk) for chunk in waiting)
+                yield from (_stack(product, wavelength, *chunk) for chunk in waiting)
                 waiting.clear()
-    nothing = f"{product.service} returned no {product.title} spectrum"
+    nothing = f"in {product.release.name}, {product.service} returned no {product.title} spectrum"
     if wavelength is None:
-        raise ArchiveError(f"{nothing} for {name_some(targets.describe(missing))}")
+        raise NoDataError(f"{nothing} for {name_some(targets.describe(missing))}")
     warn_missing(nothing, targets.describe(missing))
 
 
@@ -190,7 +250,12 @@ def _collect(
         found.update(spectra)
         return list(spectra)
 
-    unsettled = download_batches(needed, download_and_keep, product.batch_size, store, bar)
+    try:
+        unsettled = download_batches(needed, download_and_keep, product.batch_size, store, bar)
+    except TemporaryError as error:
+        if (product.key, product.release.name) == ("rvs", "DR3"):
+            raise TemporaryError(f"{error}. service='vizier' asks VizieR") from error.__cause__
+        raise
     for source_id in unsettled if found else ():
         store.note_absence(source_id, expired=True)
     return found
@@ -200,8 +265,8 @@ def _download(product: _Product, ids: list[int]) -> dict[int, StarSpectrum]:
     batches, asked, spectra = product.download(ids), set(ids), {}
     for batch in batches:
         _check_grid(batches[0].wavelength, batch.wavelength)
-        flux = batch.flux if batch.mask is None else np.where(batch.mask, np.nan, batch.flux)
-        for source_id, *values in zip(batch.source_id.tolist(), flux, batch.error, strict=True):
+        rows = zip(batch.source_id.tolist(), batch.flux, batch.error, strict=True)
+        for source_id, *values in rows:
             if source_id not in asked:
                 raise ArchiveError(
                     f"{product.service} sent a spectrum that was not asked for (id {source_id})"
@@ -221,11 +286,14 @@ def _check_grid(expected: np.ndarray, wavelength: np.ndarray) -> None:
 
 
 def _stack(
-    wavelength: np.ndarray, ids: np.ma.MaskedArray, found: dict[int, StarSpectrum]
+    product: _Product,
+    wavelength: np.ndarray,
+    ids: np.ma.MaskedArray,
+    found: dict[int, StarSpectrum],
 ) -> SpectrumBatch:
     flux, error = np.full((2, len(ids), len(wavelength)), np.nan, np.float32)
     for row, source_id in enumerate(ids.tolist()):
         if spectrum := found.get(source_id):
             _check_grid(wavelength, spectrum.wavelength)
             flux[row], error[row] = spectrum.flux, spectrum.error
-    return SpectrumBatch(wavelength.copy(), flux, error, ids)
+    return SpectrumBatch(wavelength.copy(), flux, error, ids, product.unit, product.release.name)

@@ -5,9 +5,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..exceptions import InputError
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from ..training.stars import Stars
 
 #: The options of a training from scratch, with the values that they have when not given.
 _RECIPE = {"degree": 2, "method": "default", "scatter_spectra": None, "keep_binaries": False}
@@ -21,24 +26,29 @@ def add_kinds(parser: argparse.ArgumentParser, **kinds: tuple[ModuleType, str]) 
         module.add_arguments(subparsers.add_parser(name, help=summary, description=description))
 
 
-def add_star_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the catalogue, its spectra and the cuts."""
+def add_catalogue_argument(parser: argparse.ArgumentParser) -> None:
+    """Declare a catalogue of labels, and how to read it."""
     parser.add_argument(
         "catalogue",
-        type=Path,
         metavar="CATALOGUE",
-        help="GALAH DR3 or DR4, APOGEE DR17, or a table of labels with Gaia DR3 ids or positions",
-    )
-    parser.add_argument(
-        "--spectra",
-        action="append",
-        metavar="PATH",
-        help="a folder, file or quoted pattern, in place of the archive; may be repeated",
+        help="a file of GALAH DR3 or DR4, APOGEE DR17, or labels with Gaia DR3 ids or positions; "
+        "or 'galah-dr3' or 'apogee-dr17', to fetch that survey from VizieR",
     )
     parser.add_argument(
         "--survey",
         choices=("galah-dr3", "galah-dr4", "apogee-dr17", "table"),
         help="how to read the catalogue; by default, this is told from its columns",
+    )
+
+
+def add_star_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the catalogue, its spectra and the cuts."""
+    add_catalogue_argument(parser)
+    parser.add_argument(
+        "--spectra",
+        action="append",
+        metavar="PATH",
+        help="a folder, file or quoted pattern, in place of the archive; may be repeated",
     )
     parser.add_argument(
         "--labels",
@@ -90,11 +100,20 @@ def report(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def load(options: argparse.Namespace, *, training: bool, **changes: Any) -> Any:
+def refuse_overwriting(options: argparse.Namespace, inputs: list[object]) -> None:
+    """Raise if one of a command's outputs is one of these inputs."""
+    from ..batch.destination import refuse_input_as_output
+
+    for name in ("output", "stars"):
+        refuse_input_as_output(getattr(options, name, None), inputs)
+
+
+def load(options: argparse.Namespace, *, training: bool, **changes: Any) -> "Stars":
     """The stars, after the paper's cuts if they are for ``training``."""
     from ..training.stars import load_stars
     from ..training.surveys import NO_CUTS, Cuts
 
+    refuse_overwriting(options, [options.catalogue, options.binaries, *(options.spectra or ())])
     given = {name: getattr(options, name) for name in ("min_snr", "min_logg", "binaries")}
     cuts = Cuts() if training and not options.no_cuts else NO_CUTS
     cuts = replace(cuts, **{name: value for name, value in given.items() if value is not None})
@@ -119,7 +138,7 @@ def train(options: argparse.Namespace, name: str) -> Any:
     )
 
 
-def print_overall(scores: Any, title: str) -> None:
+def print_overall(scores: "Table", title: str) -> None:
     """Print the Cannon's scores over all signal-to-noise ratios."""
     print(title)
     overall = scores[(scores["snr"] == "all") & (scores["source"] == "Cannon")]

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "stars",
         nargs="+",
         metavar="STAR",
-        help="a source id, a 'Gaia DR3 ...' designation, an object name, or a file of ids",
+        help="a source id, a 'Gaia DR3 ...' designation, an object name, or a file of stars",
     )
     parser.add_argument(
         "--product",
@@ -37,9 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--release", default="DR3", help="the release of the ids (default: DR3)")
     parser.add_argument(
         "--service",
-        choices=("esa", "vizier"),
-        default="esa",
-        help="where RVS spectra come from (default: esa)",
+        choices=("esa", "ari", "aip", "vizier"),
+        help="where to ask: any of these for catalogue rows, esa or vizier for RVS (default: esa)",
     )
     parser.add_argument(
         "--columns",
@@ -68,8 +67,9 @@ def run(options: argparse.Namespace) -> int:
 
     if options.product != "sources" and (options.columns or options.gspspec):
         raise InputError("--columns and --gspspec need --product sources")
-    if options.product != "rvs" and options.service != "esa":
-        raise InputError("--service vizier serves only --product rvs")
+    services = {"sources": (options.service,), "rvs": ("esa", "vizier")}
+    if options.service not in (None, *services.get(options.product, ("esa",))):
+        raise InputError(f"--service {options.service} does not serve --product {options.product}")
     if options.output:
         refuse_input_as_output(options.output, [*options.stars, options.credentials_file])
         io.output_format(options.output)
@@ -80,14 +80,15 @@ def run(options: argparse.Namespace) -> int:
     stars, common = options.stars, {"release": options.release, "cache": not options.no_cache}
     result: Any
     if options.product == "sources":
-        result = archive.fetch_sources(
-            stars, columns=options.columns, gspspec=options.gspspec, **common
-        )
+        service = options.service or archive.conf.catalogue_service
+        with archive.conf.set_temp("catalogue_service", service):
+            result = archive.fetch_sources(
+                stars, columns=options.columns, gspspec=options.gspspec, **common
+            )
     elif options.product == "rvs":
-        result = archive.iter_rvs(stars, service=options.service, **common)
+        result = archive.iter_rvs(stars, service=options.service or "esa", **common)
     else:
-        continuous = options.product == "xp-continuous"
-        result = io.to_batches(archive.fetch_xp(stars, continuous=continuous, **common))
+        result = archive.iter_xp(stars, continuous=options.product == "xp-continuous", **common)
 
     is_table = options.product == "sources"
     if options.output:

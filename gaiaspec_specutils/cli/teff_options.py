@@ -1,19 +1,22 @@
 """What ``gaiaspec train teff`` and ``gaiaspec validate teff`` share: their reference catalogues."""
 
 import argparse
-import sys
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+from .cannon_options import refuse_overwriting, report
+
+if TYPE_CHECKING:
+    from astropy.table import Table
 
 
 def add_catalogue_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the catalogues, and how they are joined to Gaia."""
     parser.add_argument(
         "catalogues",
-        type=Path,
         nargs="+",
         metavar="CATALOGUE",
-        help="APOGEE DR17, GALAH DR3 or DR4, or a table of teff with Gaia DR3 ids or positions",
+        help="a file of APOGEE DR17, GALAH DR3 or DR4, or teff with Gaia DR3 ids or positions; "
+        "or 'apogee-dr17' or 'galah-dr3', to fetch that survey from VizieR",
     )
     parser.add_argument(
         "--common", action="store_true", help="keep only the stars that are in every catalogue"
@@ -32,14 +35,15 @@ def add_catalogue_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace existing outputs")
 
 
-def load_stars(options: argparse.Namespace) -> Any:
+def load_stars(options: argparse.Namespace) -> "Table":
     """The reference stars, with each cut's count printed to standard error."""
     from ..teff.training.references import load_references
 
+    refuse_overwriting(options, options.catalogues)
     return load_references(
         options.catalogues,
         common=options.common,
         fetch_missing=options.fetch_missing,
         epoch=options.epoch,
-        report=lambda line: print(line, file=sys.stderr),
+        report=report,
     )

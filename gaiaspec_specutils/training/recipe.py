@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 
+from ..archive.catalogues import Report
 from ..catalog.labels import trainable_values
 from ..rvs.model import CannonModel
-from ..teff.training.references import Report
 from .cross_validation import leave_one_out
 from .regression import Training
 from .stars import Stars

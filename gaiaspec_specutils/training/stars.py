@@ -9,12 +9,13 @@ import numpy as np
 from astropy.table import Table
 
 from .. import io
+from ..archive import fetch_rvs, fetch_sources
+from ..archive.catalogues import CatalogueLike, Report, keep, no_report
 from ..cannon.fit.binning import Binning
 from ..cannon.settings import FitSettings
 from ..catalog.columns import float_values
 from ..catalog.join import match_rows
 from ..exceptions import InputError, MissingDataWarning
-from ..teff.training.references import Report, keep
 from .surveys import (
     GAIA_CUT_COLUMNS,
     GAIA_LABEL_COLUMNS,
@@ -54,11 +55,11 @@ class Stars:
 
 
 def load_stars(
-    catalogue: Any,
+    catalogue: CatalogueLike,
     spectra: Any = None,
     *,
     cuts: Cuts | None = None,
-    report: Report = lambda line: None,
+    report: Report = no_report,
     **options: Any,
 ) -> Stars:
     """The stars of a catalogue that have an RVS spectrum and pass the cuts.
@@ -94,8 +95,6 @@ def load_stars(
 
 
 def _with_gaia_columns(table: Table, report: Report) -> Table:
-    from ..archive import fetch_sources
-
     rows = fetch_sources(table["source_id"].data, gspspec=True)
     for name in (*GAIA_CUT_COLUMNS, *GAIA_LABEL_COLUMNS):
         fetched = float_values(rows, name)
@@ -120,8 +119,6 @@ def _cut_on_gaia(table: Table, cuts: Cuts, report: Report) -> Table:
 
 
 def _fetched(table: Table) -> io.SpectrumBatch:
-    from ..archive import fetch_rvs
-
     return io.stack_batches(io.to_batches(fetch_rvs(table["source_id"].data)))
 
 
@@ -151,7 +148,7 @@ def _quality(batch: io.SpectrumBatch) -> tuple[np.ndarray, np.ndarray]:
     bins, usable, snr = Binning(batch.wavelength, FitSettings()), [], []
     for start in range(0, len(batch), _STARS_AT_ONCE):
         some = batch[start : start + _STARS_AT_ONCE]
-        binned = bins(some.flux, some.error, some.mask)
+        binned = bins(some.flux, some.error, None)
         usable.append(np.isfinite(binned.scale))
         snr.append(binned.snr)
     return np.concatenate(usable), np.concatenate(snr)

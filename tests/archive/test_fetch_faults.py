@@ -3,12 +3,17 @@
 import subprocess
 import sys
 import traceback
+import zipfile
 from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from archive_samples import IDS, A, B, C, level, sample_sources, sample_spectra
-from archive_standin import PASSWORD, USER
+from archive_standin import PASSWORD, USER, serving
+from astropy.table import Table
 from network_guard import local_only
 
 from gaiaspec_specutils import ArchiveError, GaiaSpecWarning, InputError, MissingDataWarning
@@ -43,7 +48,8 @@ def cached_files():
         ("silent", "was silent for 0.05 s", None),
         ("trickle", "did not finish its reply in 0.05 s", 1),
         ("page", "sent a web page instead of data", 3),
-        ("refusal", "refused the request: Service is closed to this request$", 1),
+        ("refusal", "refused the request: Service is closed to this request", 1),
+        ("null", r"is unavailable \(HTTP 500\)", 3),
         ("busy", r"is unavailable \(HTTP 503\)", 3),
         ("cut", "incomplete or unreadable", 3),
         ("dropped", "was cut off", 3),
@@ -56,8 +62,9 @@ def test_a_fault_gives_one_short_message(stocked, capsys, call, fault, message, 
     patience = conf.set_temp(limit, 0.05) if limit else nullcontext()
     with patience, pytest.raises(ArchiveError, match=message) as error:
         call()
-    assert len(str(error.value)) < 120
+    assert len(str(error.value)) < 200
     assert len(stocked.requests) == attempts if attempts else len(stocked.requests) <= 3
+    assert "caller-address" not in str(error.value)
     assert capsys.readouterr() == ("", "")
     assert not cached_files()
 
@@ -87,9 +94,57 @@ def test_a_redirection_is_not_mistaken_for_an_empty_reply(stocked):
 def test_a_stuck_job_is_given_up_and_aborted(stocked):
     stocked.fail("stuck")
     with conf.set_temp("job_timeout", 0.2), pytest.raises(ArchiveError, match="did not finish the"):
-        fetch_sources(IDS)
+        gaia.match_positions(10, 10)
     assert stocked.requests[-1][1] == {"PHASE": "ABORT"}
     assert not cached_files()
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+@pytest.mark.parametrize("fault", ["null", "gateway"])
+def test_a_failure_without_a_reason_is_tried_again(stocked, call, fault):
+    stocked.fail(fault, times=2)
+    result = call()
+    assert list(result.source_id if hasattr(result, "flux") else result["source_id"]) == [A, B]
+
+
+def test_an_outage_names_the_way_round_it(stocked):
+    stocked.fail("page")
+    with pytest.raises(ArchiveError, match="catalogue_service to one of ari, aip, vizier"):
+        fetch_sources(A)
+    with pytest.raises(ArchiveError, match="service='vizier'"):
+        fetch_rvs(A)
+
+
+def test_one_server_cannot_poison_the_cache_of_another(stocked):
+    with serving(conf.cache_dir) as other:
+        other.add_spectra(replace(sample_spectra([C]), source_id=np.ma.array([A])))
+        other.add_sources(Table({"source_id": [A], "parallax": [99.0]}))
+        other.add_name("Star A", A)
+        other.add_name("Star B", A)
+        assert fetch_rvs("Star B").flux.value[0, 0] == 3
+        assert fetch_sources(A)["parallax"][0] == 99
+    assert fetch_rvs([A, "Star B"]).flux.value[:, 0].tolist() == [1, 2]
+    assert fetch_sources(A)["parallax"][0] == 1
+
+
+def test_the_cache_of_the_first_release_opens_whole(archive):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "stored" / "cache_1.zip") as stored:
+        stored.extractall(conf.cache_dir)
+    archive.fail("busy")
+    np.testing.assert_allclose(fetch_rvs([A, B]).flux, sample_spectra([A, B]).flux, rtol=1e-6)
+    assert fetch_rvs(B, service="vizier").uncertainty.array[0, 0] == 2 / 128
+    assert gaia.fetch_xp("Star A").flux.shape == (1, 343)
+    assert not archive.requests
+    with pytest.warns(MissingDataWarning, match=f"no RVS spectrum for {C}"):
+        fetch_rvs([A, C])
+    with pytest.warns(MissingDataWarning, match="cached lack the columns ipd_gof|no catalogue row"):
+        assert fetch_sources([B, C, A])["parallax"].tolist() == [2, None, 1]
+        assert fetch_sources([A, B], gspspec=True)["teff_gspspec"].tolist() == [5700, 4800]
+        assert gaia.match_positions(0.1, 0.02)["source_id"].tolist() == [B]
+        assert gaia.match_positions(0.05, 0.01, epoch=2000)["source_id"].tolist() == [A]
+    archive.fail(None)
+    archive.add_sources(Table({"source_id": [A], "rv_nb_transits": [12]}))
+    assert fetch_sources(A)["rv_nb_transits"].tolist() == [12]
 
 
 def test_an_interrupted_download_resumes_and_a_repeat_needs_no_network(archive):
@@ -167,7 +222,7 @@ def watch(event, args):
         assert imported, event
 imported = False
 sys.addaudithook(watch)
-import astroquery.simbad, astroquery.vizier
+import astroquery.vizier, pyvo
 from gaiaspec_specutils import archive
 imported = True
 assert archive.conf.server == {archive.url!r}

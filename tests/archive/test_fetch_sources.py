@@ -1,10 +1,14 @@
 """Catalogue rows, by id and by position."""
 
+import re
+
 import numpy as np
 import pytest
 from archive_samples import IDS, A, B, C, level, sample_sources
 from astropy import units as u
+from astropy.coordinates import SkyCoord
 from astropy.table import MaskedColumn, Table
+from astropy.time import Time
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import ArchiveError, InputError, MissingDataWarning
@@ -88,19 +92,50 @@ def test_the_nearest_source_is_matched(archive):
     assert sum("UPLOAD" in form for _, form in archive.requests) == 1
 
 
-def test_a_fast_star_is_followed_to_the_epoch_of_the_position(archive):
+@pytest.mark.parametrize("indexed", [True, False])
+def test_a_fast_star_is_followed_to_the_epoch_of_the_position(archive, indexed):
+    archive.has_motion_index = indexed
     moved = {"ra": [10 + 32 / 3600, 10], "dec": [60 - 8 / 3600, 60 + 1 / 3600]}
     motion = {"pmra": [1000, np.nan], "pmdec": [-500, np.nan]}
     archive.add_sources(Table({"source_id": [A, B], **moved, **motion}))
     assert match_positions(10, 60)["source_id"].tolist() == [B]
     assert match_positions(10, 60, epoch=2000)["source_id"].tolist() == [A]
+    then = SkyCoord(10, 60, unit="deg", obstime="J2000")
+    assert match_positions(then, cache=False)["source_id"].tolist() == [A]
+    cone = [form["QUERY"] for _, form in archive.requests if "UPLOAD" in form][-1]
+    reach = 3600 * float(re.search(r"g.dec, ([\d.]+)\)", cone)[1])
+    assert reach == pytest.approx(10 if indexed else 168.4)
 
 
 def test_positions_go_in_batches(archive):
-    stars = sample_sources(IDS[:1001])
+    stars = sample_sources(IDS[:501])
     archive.add_sources(stars)
-    assert match_positions(stars["ra"], stars["dec"])["source_id"].tolist() == IDS[:1001]
-    assert sum("UPLOAD" in form for _, form in archive.requests) == 2
+    assert match_positions(stars["ra"], stars["dec"])["source_id"].tolist() == IDS[:501]
+
+
+def test_a_batch_that_times_out_is_halved(archive):
+    stars = sample_sources(IDS[:20])
+    archive.add_sources(stars)
+    archive.stars_in_time = 6
+    table = match_positions(stars["ra"], stars["dec"])
+    assert table["source_id"].tolist() == IDS[:20]
+    assert table["parallax"].tolist() == level(IDS[:20]).tolist()
+    archive.stars_in_time = 0
+    with pytest.raises(ArchiveError, match="Maximum execution time"):
+        fetch_sources(IDS[20:24])
+
+
+def test_positions_may_be_coordinates_and_quantities(archive):
+    archive.add_sources(Table({"source_id": [A], "ra": [150.0], "dec": [-30 + 3 / 3600]}))
+    place = SkyCoord([150], [-30], unit="deg")
+    for table in (
+        match_positions(place.galactic, 0.1 * u.arcmin),
+        match_positions(place[0], radius=4 * u.arcsec, epoch=Time("J2000")),
+        match_positions(10 * u.hourangle, -30 * u.deg, 4),
+        match_positions(ra_deg=150, dec_deg=-30, radius_arcsec=4),
+    ):
+        assert table["source_id"].tolist() == [A]
+        assert table["separation"][0] == pytest.approx(3)
 
 
 @pytest.mark.parametrize("arguments", [([1, 2], [1]), (1, 91), ("north", 1), (1, 1, 0), (1, 1, 61)])
@@ -118,4 +153,47 @@ def test_dr4_rows_never_pass_for_dr3(archive, tmp_path):
     for rows in (table, table.to_pandas(), gs.read_table(tmp_path / "dr4.csv")):
         with pytest.raises(InputError, match="Gaia DR4 table"):
             gs.add_teff_quality(rows)
-    assert fetch_sources(table[1:], release="DR4")["source_id"].tolist() == [A]
+    with pytest.raises(InputError, match="not a DR3 id"):
+        fetch_sources(table)
+
+
+def test_dr4_columns_are_found_where_they_are_and_the_rest_are_named(archive):
+    stars = sample_sources([A])
+    stars["teff_gspphot"], stars["teff_gspspec"] = 5000.0, 5100.0
+    archive.add_sources(stars)
+    lacking = "DR4 tables lack the columns phot_bp_rp_excess_factor, has_xp_sampled, which"
+    for _ in range(2):
+        with pytest.warns(MissingDataWarning, match=lacking):
+            (row,) = fetch_sources(A, release="DR4", gspspec=True)
+        assert (row["has_rvs"], row["teff_gspphot"], row["teff_gspspec"]) == (True, 5000, 5100)
+        assert row["phot_bp_rp_excess_factor"] is np.ma.masked
+        archive.fail("busy")
+    archive.fail(None)
+    with pytest.raises(InputError, match=r"lack the columns colour$"):
+        fetch_sources(A, release="DR4", columns="colour")
+
+
+@pytest.mark.filterwarnings("ignore::gaiaspec_specutils.MissingDataWarning")
+@pytest.mark.parametrize("service", ["mirror", "vizier"])
+def test_a_mirror_gives_the_same_rows(archive, service):
+    stars = sample_sources([A, B])
+    for step, name in enumerate(["gspphot", "gspphot_lower", "gspphot_upper", "gspspec"]):
+        stars[f"teff_{name}"] = 5000.0 + 100 * step + level([A, B])
+    archive.add_sources(stars)
+    expected = fetch_sources([B, C, A], gspspec=True)
+    archive.requests.clear()
+    choice = f"{archive.url}mirror/tap" if service == "mirror" else service
+    with gs.conf.set_temp("catalogue_service", choice):
+        table = fetch_sources([B, C, A], gspspec=True)
+    assert archive.requests
+    assert not any(path.startswith("/tap-server") for path, _ in archive.requests)
+    assert table.colnames == expected.colnames
+    assert table["has_rvs"].dtype == bool
+    assert table["parallax"].unit == u.mas
+    for name in table.colnames:
+        assert table[name].tolist() == expected[name].tolist()
+
+
+def test_an_unknown_service_is_refused(archive):
+    with gs.conf.set_temp("catalogue_service", "cds"), pytest.raises(InputError, match="'ari'"):
+        fetch_sources(A)

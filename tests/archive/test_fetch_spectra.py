@@ -8,7 +8,7 @@ from astropy import units as u
 from astropy.io import fits
 
 from gaiaspec_specutils import ArchiveError, InputError, MissingDataWarning
-from gaiaspec_specutils.archive import fetch_rvs, fetch_xp, iter_rvs
+from gaiaspec_specutils.archive import NoDataError, fetch_rvs, fetch_xp, iter_rvs, iter_xp
 from gaiaspec_specutils.io import read_spectra
 
 
@@ -85,9 +85,21 @@ def test_releases_and_products_are_kept_apart(archive):
     archive.add_spectra(sample_spectra([A], pixels=961), "MEAN_SPECTRUM_RVS")
     archive.add_spectra(sample_spectra([A], pixels=343, span=(336, 1020)), "XP_SAMPLED")
     assert fetch_rvs(A).flux.shape == (1, 25)
-    assert fetch_rvs(f"Gaia DR4 {A}", release="dr4").flux.shape == (1, 961)
+    later = fetch_rvs(f"Gaia DR4 {A}", release="dr4")
+    assert (later.flux.shape, later.meta["release"]) == ((1, 961), "DR4")
     xp = fetch_xp(A)
     assert (xp.flux.shape, xp.unit) == ((1, 343), u.Unit("W m-2 nm-1"))
+    assert xp.meta["release"] == next(iter_xp(A)).release == "DR3"
+    with pytest.raises(NoDataError, match=r"in DR4, .* no RVS spectrum"):
+        fetch_rvs(B, release="DR4")
+
+
+def test_the_xp_product_of_dr4_is_the_continuous_one(archive):
+    pytest.importorskip("gaiaxpy")
+    for continuous in (False, True):
+        with pytest.raises(NoDataError, match="no continuous XP"):
+            fetch_xp(A, release="DR4", continuous=continuous)
+    assert {form["RETRIEVAL_TYPE"] for _, form in archive.requests} == {"MEAN_SPECTRUM_XP"}
 
 
 def test_different_grids_are_never_stacked(archive):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from archive_samples import A, B, C, sample_sources, sample_spectra
 from archive_standin import PASSWORD, USER
+from astropy.coordinates import SkyCoord
 from astropy.table import MaskedColumn, QTable, Table
 
 from gaiaspec_specutils import InputError, MissingDataWarning
@@ -34,6 +35,11 @@ def stock(archive, tmp_path, monkeypatch):
         Table({"SOURCE_ID": [B, A]}),
         QTable({"designation": [f"Gaia DR3 {B}", f"Gaia DR3 {A}"]}),
         pd.DataFrame({"source_id": [B, A]}),
+        pd.DataFrame({"source_id": [B, A], "mass": 1.0}).set_index("source_id"),
+        SkyCoord([0.1, 0.05], [0.02, 0.01], unit="deg").galactic,
+        [SkyCoord(0.1, 0.02, unit="deg", obstime="J2016"), "Barnard's Star"],
+        Table({"name": ["mine", "yours"], "RA": [0.1, 0.05], "Dec": [0.02, 0.01]}),
+        Table({"Name": [f"Gaia DR3 {B}", "Barnard's Star"]}),
         pd.Series([B, A], index=[7, 3]),
         pd.Series([B, A], dtype="Int64"),
     ],
@@ -48,6 +54,21 @@ def test_a_file_of_ids_and_a_table_row(tmp_path):
     for file in ("stars", tmp_path / "stars"):
         assert fetch_rvs(file).source_id.tolist() == [B, A]
     assert fetch_rvs(sample_sources([A, B])[1]).source_id.tolist() == [B]
+
+
+def test_a_file_of_names_or_positions(tmp_path):
+    (tmp_path / "names.csv").write_text("name,mass\nBarnard's Star,0.16\n")
+    (tmp_path / "places.csv").write_text("ra,dec\n00:00:24,+00:01:12\n12:00:00,-10:00:00\n")
+    assert fetch_rvs("names.csv").source_id.tolist() == [A]
+    with pytest.warns(MissingDataWarning, match="no source within 2 arcsec for '180.0"):
+        assert fetch_rvs("places.csv").source_id.tolist() == [B, None]
+
+
+def test_a_position_without_an_epoch_may_be_of_j2000(archive):
+    moved = {"ra": [10, 10], "dec": [16 / 3600, 1 / 3600], "pmra": [0, 0], "pmdec": [1000, 0]}
+    archive.add_sources(Table({"source_id": [C, C + 1], **moved}))
+    places = SkyCoord([10, 10], [0, 16 / 3600], unit="deg")
+    assert fetch_sources(places)["source_id"].tolist() == [C, C]
 
 
 @pytest.mark.parametrize(

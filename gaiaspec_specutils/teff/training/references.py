@@ -1,89 +1,48 @@
 """Reference temperatures from survey catalogues, one row a star, joined to Gaia's columns."""
 
 import base64
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import astropy.units as u
 import numpy as np
-from astropy.coordinates import Angle
 from astropy.table import Table, vstack
 
-from ... import io
-from ...catalog.columns import float_values
-from ...catalog.gaia import find_columns, gaia_columns
-from ...catalog.ids import id_column, stored_source_ids
+from ...archive import fetch_sources
+from ...archive.catalogues import Catalogue, CatalogueLike, Report, keep, no_report, open_catalogue
+from ...catalog.candidates import candidates
+from ...catalog.columns import error_column, float_values
+from ...catalog.gaia import check_release, find_columns, gaia_columns
 from ...catalog.schema import VIZIER_NAMES
+from ...catalog.surveys import PLAIN
 from ...exceptions import InputError
 from ...version import __version__
 from ..features import TIERS
 
-Report = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Survey:
-    """A survey's columns, in lower case, and its quality cuts as (wording, test) by column."""
-
-    name: str
-    id_column: str
-    error_column: str
-    cuts: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = field(default_factory=dict)
-
-
-_ZERO = ("= 0", lambda values: values == 0)
-_SNR = ("> 30", lambda values: values > 30)
-_NOT_STAR_BAD = ("without STAR_BAD", lambda flags: np.floor(flags / 2**23) % 2 == 0)
-
-#: The cuts are those of Avdeeva et al. (2024), section 2.
-SURVEYS = (
-    Survey("APOGEE_DR17", "gaiaedr3_source_id", "teff_err", {"aspcapflag": _NOT_STAR_BAD}),
-    Survey(
-        "GALAH_DR4",
-        "gaiadr3_source_id",
-        "e_teff",
-        {"flag_sp": _ZERO, "flag_fe_h": _ZERO, "snr_px_ccd3": _SNR},
-    ),
-    Survey(
-        "GALAH_DR3",
-        "dr3_source_id",
-        "e_teff",
-        {"flag_sp": _ZERO, "flag_fe_h": _ZERO, "snr_c3_iraf": _SNR},
-    ),
-)
-_SURVEY_MARKS = {"aspcapflag", "apogee_id", "flag_sp", "sobject_id"}
-_ERROR_NAMES = {
-    "teff_ref": ("teff_ref_err", "teff_ref_error"),
-    "teff": ("e_teff", "teff_err", "teff_error"),
-}
-_POSITION_NAMES = (
-    *(("ra", "dec"), ("radeg", "dedeg"), ("_ra", "_de"), ("_raj2000", "_dej2000")),
-    *(("raj2000", "dej2000"), ("ra_icrs", "de_icrs")),
-)
+#: Avdeeva et al. (2024), section 2, also ask of GALAH for this S/N and a sound [Fe/H].
+_GALAH_SNR = 30
 _USUAL_ERROR = 100.0  # K, the weight of a reference that gives no error
-_MATCH_RADIUS = 2.0  # arcsec
 #: Independent temperatures agree to the nearest kelvin for far less than this share of stars.
 _MAX_EQUAL = 0.2
 _OWN_TEFF = "The reference must be independent of it: give a survey's temperatures as teff_ref"
 
 
 def load_references(
-    catalogues: Sequence[Any],
+    catalogues: Sequence[CatalogueLike],
     *,
     common: bool = False,
     fetch_missing: bool = False,
     epoch: float = 2000.0,
-    report: Report = lambda line: None,
+    report: Report = no_report,
 ) -> Table:
     """Cut, average and join reference catalogues for training or validation.
 
     Parameters
     ----------
-    catalogues : sequence of path-like or `~astropy.table.Table`
+    catalogues : sequence of path-like, `~astropy.table.Table`, "apogee-dr17" or "galah-dr3"
         APOGEE DR17, GALAH DR3 or DR4, or any table with ``teff_ref`` or ``teff`` and either Gaia
-        DR3 ids or positions. Gaia's columns are downloaded unless the core ones are there.
+        DR3 ids or positions. A survey's name stands for VizieR's copy. Gaia's columns are
+        downloaded unless the core ones are there.
     common : bool
         Keep only the stars that are in every catalogue, as the paper does.
     fetch_missing : bool
@@ -101,17 +60,11 @@ def load_references(
     """
     parts, names = [], []
     for number, catalogue in enumerate(catalogues):
-        is_table = isinstance(catalogue, Table)
-        name = f"catalogue_{number + 1}" if is_table else Path(catalogue).name
-        table = catalogue if is_table else io.read_table(catalogue)
-        report(f"{name}: {len(table)} rows")
-        try:
-            part = _entries(table, name.partition(".")[0], epoch, fetch_missing, report)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from error
+        with open_catalogue(catalogue, None, report, f"catalogue_{number + 1}") as source:
+            part = _entries(source, epoch, fetch_missing)
         part["catalogue"] = np.full(len(part), number)
         parts.append(part)
-        names.append(name)
+        names.append(source.name)
     stars = _average(vstack(parts), len(parts) if common else 1)
     report(f"{len(stars)} stars{' in every catalogue' * common}, with repeated entries averaged")
     _fetch_gaia(stars)
@@ -124,47 +77,52 @@ def load_references(
     return stars
 
 
-def keep(table: Table, wanted: np.ndarray, what: str, report: Report) -> Table:
-    """The rows that pass a cut, whose count is reported."""
-    report(f"  {what}: removes {np.count_nonzero(~wanted)}")
-    return table if wanted.all() else table[wanted]
-
-
-def _entries(table: Table, name: str, epoch: float, fetch_missing: bool, report: Report) -> Table:
-    """One catalogue's usable rows, under this module's column names."""
-    own = {column.strip().lower(): column for column in table.colnames}
-    survey = next((s for s in SURVEYS if s.id_column in own and _SURVEY_MARKS & own.keys()), None)
-    teff = "teff_ref" if "teff_ref" in own else "teff"
-    needed = [teff, survey.error_column, *survey.cuts] if survey else [teff]
-    if missing := [column for column in needed if column not in own]:
-        kind = f"a {survey.name} catalogue" if survey else "a catalogue without teff_ref"
-        raise InputError(f"{kind} needs columns that this one lacks: {', '.join(missing)}")
-    for column, (wording, test) in survey.cuts.items() if survey else ():
-        table = keep(table, test(low_bits(table, own[column])), f"{column} {wording}", report)
-    reference = float_values(table, own[teff], u.K)
+def _usable_rows(source: Catalogue, teff: str) -> Table:
+    """The rows that pass the paper's cuts, with the reference and whatever may be Gaia's."""
+    survey, is_galah = source.survey, source.survey.title.startswith("GALAH")
+    abundances = ["fe_h"] * is_galah
+    source.require((), [survey.flag, *survey.abundance_flags(abundances), survey.snr * is_galah])
+    gaia = candidates(tuple(source.head.colnames))
+    columns = [each.name for found in gaia.values() for each in found] * ("teff_gspphot" in gaia)
+    columns += filter(None, map(source.column, ("ref_survey", "weak_reference")))
+    table = source.cut(source.read([teff, *columns]), abundances)
+    if is_galah and (snr := source.column(survey.snr)):
+        clear = float_values(table, snr) > _GALAH_SNR
+        table = keep(table, clear, f"{survey.snr} > {_GALAH_SNR}", source.report)
+    reference = float_values(table, teff, u.K)
     usable = (reference > 1000) & (reference < 1e5)
-    table = keep(table, usable, "a reference temperature", report)
+    return keep(table, usable, "a reference temperature", source.report)
 
-    error_name = next((own[column] for column in _ERROR_NAMES[teff] if column in own), None)
-    error = float_values(table, error_name, u.K) if error_name else np.zeros(len(table))
-    found = find_columns(table)
-    if found.get("teff_gspphot") == own[teff] and "teff_gspphot_lower" in found:
-        raise InputError(f"its {own[teff]} is Gaia's teff_gspphot, by VizieR's name. {_OWN_TEFF}")
-    gaia = gaia_columns(table) if found.get("teff_gspphot", own[teff]) != own[teff] else {}
+
+def _entries(source: Catalogue, epoch: float, fetch_missing: bool) -> Table:
+    """One catalogue's usable rows, under this module's column names."""
+    teff = source.column("teff_ref") or source.label_column("teff")
+    if teff is None:
+        raise InputError("a catalogue without teff_ref needs columns that this one lacks: teff")
+    table = _usable_rows(source, teff)
+    found = find_columns(table, ["teff_gspphot", "teff_gspphot_lower"])
+    if found.get("teff_gspphot") == teff and "teff_gspphot_lower" in found:
+        raise InputError(f"its {teff} is Gaia's teff_gspphot, by VizieR's name. {_OWN_TEFF}")
+    gaia = gaia_columns(table) if found.get("teff_gspphot", teff) != teff else {}
     gaia = gaia if gaia.keys() >= set(TIERS["core"]) and not fetch_missing else {}
+    if gaia:
+        check_release(table)
     entries = Table({name: gaia.get(name, np.full(len(table), np.nan)) for name in VIZIER_NAMES})
-    ids = identify(table, own, epoch)
-    entries["source_id"] = ids
-    entries["teff_ref"] = reference[usable]
+    entries["source_id"] = source.identify(table, epoch)
+    entries["teff_ref"] = float_values(table, teff, u.K)
+    error_name = error_column(table, teff)
+    error = float_values(table, error_name, u.K) if error_name else np.zeros(len(table))
     entries["weight"] = np.where((error > 0) & (error < 1e4), error, _USUAL_ERROR) ** -2
     entries["has_gaia"] = np.full(len(table), bool(gaia))
-    label = np.full(len(table), survey.name if survey else name)
-    entries["ref_survey"] = (
-        np.array(table[own["ref_survey"]], str) if "ref_survey" in own else label
-    )
-    weak = np.array(table[own["weak_reference"]], str) if "weak_reference" in own else label
-    entries["weak_reference"] = np.isin(np.char.lower(weak), ("true", "1"))
-    return keep(entries, ids > 0, "a Gaia DR3 source", report)
+
+    def text(name: str, default: str) -> np.ndarray:
+        own = source.column(name)
+        return np.array(table[own], str) if own else np.full(len(table), default)
+
+    stem, title = source.name.partition(".")[0], source.survey.title.replace(" ", "_")
+    entries["ref_survey"] = text("ref_survey", stem if source.survey is PLAIN else title)
+    entries["weak_reference"] = np.isin(np.char.lower(text("weak_reference", "")), ("true", "1"))
+    return keep(entries, entries["source_id"].data > 0, "a Gaia DR3 source", source.report)
 
 
 def _check_independent(name: str, entries: Table, stars: Table) -> None:
@@ -177,49 +135,6 @@ def _check_independent(name: str, entries: Table, stars: Table) -> None:
         raise InputError(
             f"{name}: its temperature equals teff_gspphot for {equal} of {count} stars. {_OWN_TEFF}"
         )
-
-
-def low_bits(table: Table, name: str) -> np.ndarray:
-    """A column as floats. Bit masks lose their high bits, which floats could not hold."""
-    column = table[name]
-    if column.dtype.kind in "iu" and column.dtype.itemsize == 8:
-        return np.ma.filled((np.ma.asarray(column) % 2**32).astype(float), np.nan)
-    return float_values(table, name)
-
-
-def identify(table: Table, own: dict[str, str], epoch: float) -> np.ndarray:
-    """Each row's Gaia DR3 id, from its id column or else its position; 0 where it has none."""
-    # Beside a column that names DR3, a plain source_id can be DR2's.
-    name = next(
-        (own[s.id_column] for s in SURVEYS if s.id_column in own), id_column(table.colnames)
-    )
-    if name:
-        ids = table[name]
-        if ids.dtype.kind == "i":  # surveys mark a star with no match by 0 or less
-            ids = np.maximum(np.ma.filled(np.ma.asarray(ids), 0), 0)
-        return stored_source_ids(ids).filled(0)
-    for ra, dec in _POSITION_NAMES:
-        if ra in own and dec in own:
-            from ... import archive
-
-            angles = _degrees(table, own[ra], u.hourangle), _degrees(table, own[dec], u.deg)
-            matches = archive.match_positions(*angles, _MATCH_RADIUS, epoch=epoch)
-            return np.ma.filled(matches["source_id"].data, 0)
-    raise InputError("it needs a source_id column, or positions such as ra and dec")
-
-
-def _degrees(table: Table, name: str, sexagesimal: u.UnitBase) -> np.ndarray:
-    if table[name].dtype.kind in "fiu":
-        return float_values(table, name, u.deg)
-    text = np.char.strip(np.ma.filled(np.ma.asarray(table[name]).astype(str), ""))
-    angles = np.full(len(text), np.nan)
-    parted = (np.char.count(text, " ") + np.char.count(text, ":") + np.char.count(text, "m")) > 0
-    try:
-        angles[parted] = Angle(text[parted], sexagesimal).deg
-        angles[~parted & (text != "")] = text[~parted & (text != "")].astype(float)
-    except ValueError as error:
-        raise InputError(f"column {name!r} must hold angles: {error}") from error
-    return angles
 
 
 def _average(entries: Table, fewest_catalogues: int) -> Table:
@@ -244,9 +159,7 @@ def _fetch_gaia(stars: Table) -> None:
     lacking = ~stars["has_gaia"].data
     stars.remove_column("has_gaia")
     if lacking.any():
-        from ... import archive
-
-        rows = archive.fetch_sources(stars["source_id"].data[lacking])
+        rows = fetch_sources(stars["source_id"].data[lacking])
         for name, values in gaia_columns(rows).items():
             stars[name][lacking] = values
 
