@@ -78,11 +78,14 @@ class Catalogue:
         self.report(f"{self.name}: {len(table)} rows, read as a {survey.title} table")
         return table
 
+    def lacks(self, columns: Iterable[str]) -> list[str]:
+        """Which of the survey's columns should be there and are not. A copy need have none."""
+        return [name for name in columns if name and not (self.is_copy or self.column(name))]
+
     def require(self, labels: Iterable[str], columns: Iterable[str] = ()) -> None:
-        """Refuse a catalogue that lacks some labels or, unless it is a copy, columns to cut on."""
+        """Refuse a catalogue that lacks some labels, or `lacks` columns to cut on."""
         missing = [label for label in labels if not self.label_column(label)]
-        missing += [name for name in columns if name and not (self.is_copy or self.column(name))]
-        if missing:
+        if missing := missing + self.lacks(columns):
             advice = ". To do without, name other labels, or set the survey to 'table'"
             raise InputError(
                 f"as a {self.survey.title} table, it lacks the columns {', '.join(missing)}"

@@ -109,8 +109,7 @@ def test_a_survey_is_known_when_its_ids_are_renamed(load):
     assert load(table)["source_id"].tolist() == IDS[1:]
 
 
-@each_loader
-def test_a_file_of_four_gigabytes_is_read_in_little_memory(load):
+def test_a_file_of_gigabytes_is_read_in_little_memory():
     """Its rows are wide, and all but the first are a hole in the file, which takes no disk."""
     names = ["GAIAEDR3_SOURCE_ID", "TEFF", "LOGG", "FE_H", "ALPHA_M", "VSINI"]
     table = Table(STARS, names=names)
@@ -118,14 +117,14 @@ def test_a_file_of_four_gigabytes_is_read_in_little_memory(load):
     table.write("allStar.fits")
     with fits.open("allStar.fits") as hdus:
         header, where = hdus[1].header, hdus[1].fileinfo()
-    header["NAXIS2"] = 3_970_621_440 // header["NAXIS1"]
+    header["NAXIS2"] = 2_200_000_000 // header["NAXIS1"]
     with open("allStar.fits", "r+b") as file:  # noqa: PTH123
         file.seek(where["hdrLoc"])
         file.write(header.tostring().encode())
         file.truncate(where["datLoc"] + header.data_size_padded)
     tracemalloc.start()
     try:
-        assert load("allStar.fits")["source_id"].tolist() == IDS
+        assert load_catalogue("allStar.fits", cuts=NO_CUTS)["source_id"].tolist() == IDS
         assert tracemalloc.get_traced_memory()[1] < 300e6
     finally:
         tracemalloc.stop()

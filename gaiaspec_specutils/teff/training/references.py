@@ -81,7 +81,15 @@ def _usable_rows(source: Catalogue, teff: str) -> Table:
     """The rows that pass the paper's cuts, with the reference and whatever may be Gaia's."""
     survey, is_galah = source.survey, source.survey.title.startswith("GALAH")
     abundances = ["fe_h"] * is_galah
-    source.require((), [survey.flag, *survey.abundance_flags(abundances), survey.snr * is_galah])
+    missing = source.lacks(
+        [survey.flag, *survey.abundance_flags(abundances), survey.snr * is_galah]
+    )
+    if survey is not PLAIN and not error_column(source.head, teff):
+        missing = source.lacks(["e_teff" if is_galah else "teff_err"]) + missing
+    if missing:
+        raise InputError(
+            f"a {survey.title} catalogue needs columns that this one lacks: {', '.join(missing)}"
+        )
     gaia = candidates(tuple(source.head.colnames))
     columns = [each.name for found in gaia.values() for each in found] * ("teff_gspphot" in gaia)
     columns += filter(None, map(source.column, ("ref_survey", "weak_reference")))
