@@ -75,7 +75,8 @@ class GridFitter(Grid):
         return np.sqrt(RVS.noise_length / width * precision / (1 + 2 * seen.correlation))
 
     @cached_property
-    def _starter(self) -> Starter:
+    def starter(self) -> Starter:
+        """What finds the starting points. Other grids share it."""
         return starter_for(self)
 
     @cached_property
@@ -83,14 +84,14 @@ class GridFitter(Grid):
         """Turns the coefficients of the starter's continuum into those of this grid's."""
         terms, first, last = self.legendre.terms, self.legendre.first, self.legendre.last
         nodes = (first + last + (last - first) * np.cos(np.linspace(0, np.pi, terms))) / 2
-        own, other = self.legendre(nodes), self._starter.legendre(nodes)
+        own, other = self.legendre(nodes), self.starter.legendre(nodes)
         return np.linalg.solve(own.T, other.T).T if terms else np.zeros((1, 0))
 
     def _attempt(self, binned: BinnedSpectra, frame: np.ndarray, margin: float = 0.0) -> _Attempt:
         """Fit stars that lie near given velocities, with the masks ``margin`` nm wider."""
         masked = self.not_fitted(frame, margin) if margin or frame.any() else self.masked
         variance = binned.variance + masked if margin else binned.variance
-        guess = self._starter(self.bins, binned.flux, variance, frame)
+        guess = self.starter(self.bins, binned.flux, variance, frame)
         scatter = self.model.blend(self.scatter, guess.parameters[:, :-1])
         scatter = moved(scatter, self.bins.wavelength, frame)
         continuum = guess.continuum @ self._from_starter
@@ -111,7 +112,7 @@ class GridFitter(Grid):
         rows = np.flatnonzero(strayed | misfit | (binned.snr < BLIND_SNR) | self.measures_noise)
         if not len(rows):
             return
-        frame = self._starter.velocity(self.bins, binned.flux[rows], binned.variance[rows])
+        frame = self.starter.velocity(self.bins, binned.flux[rows], binned.variance[rows])
         agrees = np.abs(frame - found.velocity[rows]) < 2 * SEARCH_STEP
         frame = np.where(agrees, found.velocity[rows], frame)
         shifted = np.abs(frame) > MAX_SHIFT

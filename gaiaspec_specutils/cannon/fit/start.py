@@ -18,6 +18,7 @@ from .shifts import VelocitySearch, resampled
 from .solver.descent import Box
 from .solver.doppler import DopplerTable
 from .solver.forward import Data
+from .solver.kernels import VECTOR, as_vectors, matmul
 from .solver.problem import Problem
 from .solver.tables import SurfaceTable
 
@@ -38,6 +39,7 @@ FAR, LOOSE, BAD_MATCH = 1.0, 0.22, 1.6
 RULED_OUT = 16.0
 #: The standard bins cover the pieces of the band, this many nm long, in which a grid has pixels.
 PIECE = 1.0
+_BLOCK = 60  # Stars matched at once, so that their arrays stay in the processor's cache.
 
 
 @dataclass
@@ -79,35 +81,36 @@ class Starter:
         model, table = grid.model, grid.forward.basis
         self._bins, self._max_velocity = grid.bins, model.settings.max_velocity
         self.legendre = replace(grid.legendre, terms=max(grid.legendre.terms, 1))
-        self._continuum = continuum = self.legendre(grid.bins.wavelength).astype(np.float32)
+        continuum = self.legendre(grid.bins.wavelength)
         scatter = np.sqrt(np.median(grid.scatter, axis=0)) + grid.masked
-        self._fitted = np.isfinite(scatter)
-        self._to_continuum = np.linalg.pinv(continuum * self._fitted)
+        self._continuum = as_vectors(continuum)
+        self._to_continuum = as_vectors(np.linalg.pinv(continuum * np.isfinite(scatter)))
         self._anchors = np.pad(model.domain.anchors, ((0, 0), (0, 1)))
         weights = model.surface(model.domain.anchors)
         basis = table.spectra(np.eye(len(model.basis)), np.zeros(1))[0]
         self._spectra = weights[:, 0] @ basis
 
         shape = TYPICAL_NOISE / np.hypot(TYPICAL_NOISE, scatter.astype(float))
-        fewer, back = _leading_components(weights[:, 0], basis * shape)
+        fewer, back = leading_components(weights[:, 0], basis * shape, LABEL_DIRECTIONS)
         slope = np.diff(table.spectra(back, np.array([-0.5, 0.5])), axis=0)[0]
         spanned = np.vstack([continuum, back @ basis, slope[:SHIFT_DIRECTIONS]])
         directions = np.linalg.qr((spanned * shape).T)[0]
         # The first direction is the flux level; the continuum's other terms are projected out.
         directions = np.delete(directions, np.s_[1 : len(continuum)], axis=1)
         directions *= np.sign(directions[:, 0].sum())
-        self._compress = (directions * shape[:, None]).astype(np.float32)
+        compress = (directions * shape[:, None]).astype(np.float32)
+        self._compress = as_vectors(compress)
 
         nodes = MAX_SHIFT * np.array([-0.95, -0.4, 0.4, 0.95])
         surface = replace(model.surface, coefficients=model.surface.coefficients @ fewer)
         self._forward = grid.forward._replace(
             surface=SurfaceTable.of(surface),
-            basis=DopplerTable.through(nodes, table.spectra(back, nodes) @ self._compress),
+            basis=DopplerTable.through(nodes, table.spectra(back, nodes) @ compress),
             continuum=np.ones((1, directions.shape[1]), np.float32),
         )
         reach = min(MAX_SHIFT, self._max_velocity)
         self._box = Box.of_star(model.domain.lower, model.domain.upper, reach)
-        self._linearise(weights @ fewer, back @ basis @ self._compress, slope @ self._compress)
+        self._linearise(weights @ fewer, back @ basis @ compress, slope @ compress)
 
     def __call__(
         self, bins: Binning, flux: np.ndarray, variance: np.ndarray, frame: np.ndarray
@@ -117,12 +120,10 @@ class Starter:
         precision /= len(self._bins)
         if frame.any() or not self._shares(bins):
             flux = np.where(np.isinf(variance), np.nan, flux)
-            flux = resampled(flux, bins.wavelength, self._bins.wavelength, frame)
-            bad = np.isnan(flux)
-            flux[bad] = 0
-        else:
-            bad = np.isinf(variance)
-        data, continuum, anchor = self._match(flux, np.flatnonzero(bad & self._fitted))
+            flux = variance = resampled(flux, bins.wavelength, self._bins.wavelength, frame)
+        blocks = _blocks(len(flux))
+        matches = (self._match(flux[block], ~np.isfinite(variance[block])) for block in blocks)
+        data, continuum, anchor = map(np.concatenate, zip(*matches, strict=True))
         parameters, objective = self._refine(data, precision, anchor)
 
         # Where the labels are loosely held, or the match is bad, there may be a better minimum.
@@ -130,7 +131,8 @@ class Starter:
         rows = np.flatnonzero(loose | (objective > BAD_MATCH * data.shape[1]))
         rival = np.zeros_like(parameters[:, 1:-1])
         if len(rows):
-            distant = self._distant_anchor(data[rows], parameters[rows, 1:])
+            some = (rows[block] for block in _blocks(len(rows)))
+            distant = np.concatenate([self._distant_anchor(data[r], parameters[r]) for r in some])
             there, objective_there = self._refine(data[rows], precision[rows], distant)
             gap = objective_there - objective[rows]
             # A rival that is worse by n^2 in chi-square should lie about n errors away.
@@ -159,16 +161,18 @@ class Starter:
         own = self._bins.wavelength
         return len(bins) == len(own) and bool(np.abs(bins.wavelength - own).max() < 2e-4)
 
-    def _match(self, flux: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _match(self, flux: np.ndarray, bad: np.ndarray) -> tuple[np.ndarray, ...]:
         """The compressed, normalised spectra, their continua and their nearest anchors."""
-        curve = np.ones_like(flux)
-        data = _filled(flux.copy(), gaps, curve) @ self._compress
-        for searched in (ROUGH_ANCHORS, None):
-            anchor = (data @ self._matched @ self._scores[:, :searched]).argmax(axis=1)
+        curve, filled = np.ones_like(flux), np.where(bad, np.float32(1), flux)
+        data, gaps = matmul(filled, self._compress)[:, : len(self._matched)], np.flatnonzero(bad)
+        for scores in self._scores:
+            anchor = matmul(matmul(data, self._matched), scores).argmax(axis=1)
             template = self._spectra[anchor]
-            continuum = _filled(flux / template, gaps, curve) @ self._to_continuum
-            curve = np.maximum(continuum @ self._continuum, 0.05)
-            data = _filled(flux / curve, gaps, template) @ self._compress
+            np.divide(flux, template, out=filled).flat[gaps] = curve.flat[gaps]
+            continuum = matmul(filled, self._to_continuum)[:, : len(self._continuum)]
+            curve = np.maximum(matmul(continuum, self._continuum)[:, : flux.shape[1]], 0.05)
+            np.divide(flux, curve, out=filled).flat[gaps] = template.flat[gaps]
+            data = matmul(filled, self._compress)[:, : len(self._matched)]
         return data, continuum, anchor
 
     def _refine(
@@ -179,17 +183,21 @@ class Starter:
         step /= np.maximum(np.linalg.norm(step / self._box.reach, axis=1, keepdims=True), 1.0)
         start = np.column_stack([np.ones(len(data)), self._anchors[anchor] + step])
         variance = np.repeat(1 / precision[:, None], data.shape[1], axis=1)
-        compressed = Data(data, variance, np.zeros_like(data), np.zeros(len(data)))
+        compressed = Data(
+            np.ascontiguousarray(data), variance, np.zeros_like(data), np.zeros(len(data))
+        )
         problem = Problem(self._forward, compressed, self._box.with_continuum(1))
         found = problem.minimise(start[:, None], tolerance=0.3, max_steps=8)
         return found.parameters[:, 0], (found.objective - found.last_gain)[:, 0]
 
     def _distant_anchor(self, data: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-        """The best-matching anchor among those far from given parameters."""
-        anchors, points = (a[:, :-1].astype(np.float32) for a in (self._anchors, parameters))
-        closeness = 2 * points @ anchors.T - np.sum(anchors**2, axis=1)
-        near = closeness > np.sum(points**2, axis=1, keepdims=True) - FAR**2
-        return np.where(near, -np.inf, data @ self._matched @ self._scores).argmax(axis=1)
+        """The best-matching anchor among those far from what `_refine` found."""
+        points = parameters[:, :-1].copy()
+        points[:, 0], length = 1, np.sum(points[:, 1:] ** 2, axis=1, keepdims=True)
+        near = matmul(points, self._closeness) > (length - FAR**2).astype(np.float32)
+        scores = matmul(matmul(data, self._matched), self._scores[-1])
+        scores[near] = -np.inf
+        return scores.argmax(axis=1)
 
     def _linearise(self, weights: np.ndarray, basis: np.ndarray, slope: np.ndarray) -> None:
         """Store, for each anchor, the matrix that turns a difference in shape into a step."""
@@ -197,10 +205,14 @@ class Starter:
         self._shapes = shapes = _shapes(spectra)
         # The nearest anchor has the largest (shape . anchor - |anchor|^2 / 2), times the level.
         leading = np.linalg.svd(shapes, full_matrices=False)[2][:MATCHED_DIRECTIONS]
-        self._matched = np.pad(leading.T, ((1, 0), (1, 0)))
+        self._matched = as_vectors(np.pad(leading.T, ((1, 0), (1, 0))))
         self._matched[0, 0] = 1
-        points = shapes @ leading.T
-        self._scores = np.vstack([-np.sum(points**2, axis=1) / 2, points.T])
+        # Anchors are repeated to fill whole vectors. Of equal scores, the first is taken.
+        every = np.arange(len(shapes) + -len(shapes) % VECTOR) % len(shapes)
+        points, anchors = (shapes @ leading.T)[every], self._anchors[every, :-1]
+        scores = as_vectors(np.column_stack([-np.sum(points**2, axis=1) / 2, points])).T
+        self._scores = as_vectors(scores[:, :ROUGH_ANCHORS]), as_vectors(scores)
+        self._closeness = as_vectors(np.vstack([-np.sum(anchors**2, axis=1), 2 * anchors.T]))
 
         slopes = np.concatenate([weights[:, 1:] @ basis, weights[:, :1] @ slope], axis=1)
         level = spectra[:, :1, None]
@@ -213,9 +225,8 @@ class Starter:
         self._gain = gain.astype(np.float32)
 
 
-def _filled(values: np.ndarray, gaps: np.ndarray, filling: np.ndarray) -> np.ndarray:
-    values.flat[gaps] = filling.flat[gaps]
-    return values
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, max(count, 1), _BLOCK)]
 
 
 def _shapes(compressed: np.ndarray) -> np.ndarray:
@@ -223,12 +234,14 @@ def _shapes(compressed: np.ndarray) -> np.ndarray:
     return compressed[:, 1:] / compressed[:, :1]
 
 
-def _leading_components(weights: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Matrices that take weights of the basis to the few that matter most, and back."""
+def leading_components(
+    weights: np.ndarray, basis: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Matrices that take rows of weights of a basis to the few that matter most, and back."""
     lengths = np.linalg.qr(basis.T).R.T
     spread = (weights - weights.mean(axis=0)) @ lengths
     typical = weights / np.maximum(np.linalg.norm(spread, axis=1, keepdims=True), 1e-9)
-    leading = np.linalg.svd(typical @ lengths, full_matrices=False)[2][:LABEL_DIRECTIONS]
+    leading = np.linalg.svd(typical @ lengths, full_matrices=False)[2][:count]
     fewer = lengths @ leading.T
     back = np.linalg.lstsq(typical @ fewer, typical)[0]
     return fewer.astype(np.float32), back.astype(np.float32)

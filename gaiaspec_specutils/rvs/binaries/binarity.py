@@ -73,7 +73,7 @@ class Pairs:
         grid = self.chunk.grid
         self.model, self.terms = _pair_model(grid), len(grid.continuum)
         self.seen, self.single = self.chunk.seen[self.rows], self.chunk.found[self.rows]
-        self.search = PairSearch(grid, self.model, self.seen, self.single)
+        self.search = PairSearch(self.model, self.seen, self.single)
         self.best = self.search()
 
     @cached_property
@@ -145,7 +145,7 @@ class Pairs:
     @cached_property
     def binned(self) -> tuple[np.ndarray, np.ndarray]:
         """The single-star model and the pair's, in the bins."""
-        return self.single.model, self.search.problem(self.best.parameters).model
+        return self.single.model, self.best.model
 
     def improvement_fraction(self) -> np.ndarray:
         """The share of the two models' difference that brings the pair closer to the data."""

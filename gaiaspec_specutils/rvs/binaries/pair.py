@@ -1,13 +1,21 @@
 """Two dwarfs in one spectrum, as a forward model for the solver."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 import numpy as np
 
 from ...cannon.fit.coverage import BROADENING_LABELS
 from ...cannon.fit.grid import Grid
 from ...cannon.fit.solver.descent import Box
+from ...cannon.fit.solver.doppler import observed_basis
 from ...cannon.fit.solver.forward import Brightness
 from ...cannon.fit.solver.problem import Problem
+from ...cannon.fit.solver.tables import SurfaceTable
+from ...cannon.fit.start import leading_components
+from ...cannon.model.core import SpectralModel
 from ...cannon.model.scaling import WARPS
+from ...cannon.model.surface import Surface
 from ...stellar import main_sequence
 
 #: The labels that each star has for itself. The rest, its chemistry, is shared.
@@ -16,6 +24,28 @@ OWN_LABELS = ("teff", "logg", *BROADENING_LABELS)
 MIN_LOGG = 3.5
 #: Each star lies within this many km/s of the velocity of the single-star fit.
 MAX_OFFSET = 200.0
+#: The rough model, on which starts are compared, has this many components.
+ROUGH_COMPONENTS = 48
+#: They describe the model's dwarfs, scattered by this much in each coordinate to reach odd ones.
+_SCATTER = 0.15
+
+
+@lru_cache(maxsize=4)
+def _dwarf_components(
+    model: SpectralModel, resolving_power: float | None
+) -> tuple[Surface, SurfaceTable, np.ndarray]:
+    """The surface of the few components that describe dwarfs, and their weights of the basis."""
+    domain, scaling = model.domain, model.scaling
+    gravity = scaling.labels(domain.anchors)[:, scaling.names.index("logg")]
+    dwarfs = domain.anchors[gravity >= min(MIN_LOGG, np.median(gravity))]
+    dwarfs = np.random.default_rng(0).normal(dwarfs, _SCATTER).clip(domain.lower, domain.upper)
+    masked = np.zeros(len(model.wavelength), bool)
+    for low, high in model.settings.masked:
+        masked |= (model.wavelength > low) & (model.wavelength < high)
+    basis = observed_basis(model, resolving_power).values[:, ~masked][:, ::3]
+    fewer, back = leading_components(model.surface(dwarfs)[:, 0], basis, ROUGH_COMPONENTS)
+    surface = replace(model.surface, coefficients=model.surface.coefficients @ fewer)
+    return surface, SurfaceTable.of(surface), back
 
 
 class PairModel:
@@ -37,7 +67,7 @@ class PairModel:
     """
 
     def __init__(self, grid: Grid) -> None:
-        self.model, self.terms = grid.model, len(grid.continuum)
+        self.grid, self.model, self.terms = grid, grid.model, len(grid.continuum)
         names = self.model.scaling.names
         self.teff, self.logg = names.index("teff"), names.index("logg")
         self.broadening = [i for i, name in enumerate(names) if name in BROADENING_LABELS]
@@ -55,13 +85,22 @@ class PairModel:
 
         teff, step = np.linspace(lower[self.teff], upper[self.teff], 2048, retstep=True)
         log_flux = main_sequence.log_flux(self.label(self.teff, teff))
-        brightness = Brightness(self.teff, float(teff[0]), float(step), log_flux)
-        self.forward = grid.forward._replace(places=self.places, brightness=brightness)
+        self._brightness = Brightness(self.teff, float(teff[0]), float(step), log_flux)
+        self.rough_surface, surface, back = _dwarf_components(self.model, grid.resolving_power)
+        self.rough = grid.forward._replace(surface=surface, basis=grid.forward.basis.combined(back))
 
     def problem(self, single: Problem, frame: np.ndarray) -> Problem:
         """The same spectra as pairs, whose velocities are counted from ``frame``."""
+        forward = single.forward._replace(places=self.places, brightness=self._brightness)
         data = single.data._replace(frame=np.array(frame, float))
-        return Problem(self.forward, data, self.box.with_continuum(self.terms))
+        return Problem(forward, data, self.box.with_continuum(self.terms))
+
+    def hotter_first(self, parameters: np.ndarray) -> np.ndarray:
+        """The same pairs, given with their continua, with the hotter star first."""
+        first, second = parameters[:, self.terms + self.places].transpose(1, 0, 2)
+        swap, result = second[:, self.teff] > first[:, self.teff], parameters.copy()
+        result[swap, self.terms :] = self.join(second[swap], first[swap])
+        return result
 
     def join(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The parameters of pairs, from each star's coordinates and velocity."""
@@ -94,5 +133,5 @@ class PairModel:
 
     def log_flux(self, teff: np.ndarray) -> np.ndarray:
         """The logarithm of a dwarf's flux at coordinates of Teff, constant beyond the bounds."""
-        _, first, step, table = self.forward.brightness
+        _, first, step, table = self._brightness
         return np.interp((teff - first) / step, np.arange(len(table)), table)

@@ -1,29 +1,30 @@
-"""The best pair of dwarfs for stars that have been fitted as single."""
+"""The best pair of dwarfs for stars that have been fitted as single.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+Several starts race each other on a rough model. Stars that show any sign of a companion get more
+starts, and are then fitted with the whole model.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...cannon.fit.estimates import Estimates
-from ...cannon.fit.grid import Grid, Observations
+from ...cannon.fit.grid import Observations
+from ...cannon.fit.solver.problem import TOLERANCE
 from ...cannon.rows import Rows
 from .pair import PairModel
-from .scan import Bank, bank_keys
-from .starts import Residuals
-from .twins import Twins, splits
+from .scan import scan
+from .splits import FIRST_SPLITS, other_gravity, splits
 
 #: A start is tried if it is expected to gain this share of what the star's best start is.
 WORTH_TRYING = 0.45
+#: A gain in chi-square above this, well below any threshold, is a sign of a companion.
+SIGN = 10.0
+#: A rough minimum stands if the whole model has the same chi-square there, to within this.
+AGREEMENT = 0.5
+#: The race on the rough model ends with so much chi-square left to gain.
+ROUGH_TOLERANCE = 0.1
 MAX_STEPS = 40
-_VALUES_AT_ONCE = 20_000
-
-
-@lru_cache(maxsize=2)
-def _proposers(pairs: PairModel) -> tuple[Callable[[tuple[float, ...]], Bank], Twins]:
-    """One grid's banks and twins. They are cached together, so that they are freed together."""
-    return lru_cache(maxsize=12)(partial(Bank, pairs)), Twins(pairs)
 
 
 @dataclass
@@ -36,86 +37,90 @@ class PairFit(Rows):
         The continuum's, then those of `PairModel`, with velocities from the single star's.
     gram : (stars, terms + parameters + 1, terms + parameters + 1)
         The Gram matrix there, without the penalty.
-    gain : (stars,)
-        By how much the pair lowers the single star's chi-square, penalties included.
+    model : (stars, bins)
+        The pair's flux, with its continuum.
+    objective, gain : (stars,)
+        Chi-square with the penalties, and by how much it lies below the single star's.
     """
 
     parameters: np.ndarray
     gram: np.ndarray
+    model: np.ndarray
+    objective: np.ndarray
     gain: np.ndarray
 
 
 class PairSearch:
-    """The binary fit of some stars, with the weights of their single-star fit."""
+    """The binary fit of some stars, with the weights of their single-star fit.
 
-    def __init__(self, grid: Grid, pairs: PairModel, seen: Observations, found: Estimates) -> None:
+    Attributes
+    ----------
+    problem
+        Of the pairs, with the whole model.
+    single_objective : (stars,)
+        The single stars' chi-square, with its penalty.
+    """
+
+    def __init__(self, pairs: PairModel, seen: Observations, found: Estimates) -> None:
         self.pairs, self.found = pairs, found
-        self.single = grid.problem(seen)
-        self.problem = pairs.problem(self.single, found.velocity)
+        whole = pairs.grid.problem(seen)
+        self.problem = pairs.problem(whole, found.velocity)
 
-    @cached_property
-    def single_objective(self) -> np.ndarray:
-        """The single stars' chi-square, with its penalty."""
-        return self.single(self.found.parameters).objective
+        # What the rough model lacks for the single star is taken out of the data too.
+        single = replace(whole, forward=pairs.rough)
+        flux = seen.flux - found.model + single(found.parameters).model
+        single = replace(single, data=single.data._replace(flux=flux))
+        self._rough = pairs.problem(single, found.velocity)
+        self._starts, self._expected, self.single_objective = scan(pairs, single, found.parameters)
 
     def __call__(self) -> PairFit:
         """Search. A star that no pair improves on gains nothing, as two copies of it would."""
-        starts, expected = self.starts()
-        best = np.max(expected, axis=1, where=expected < np.inf, initial=0.0, keepdims=True)
-        leader = self._descend(starts, expected >= WORTH_TRYING * best)[:, 0]
-        again = np.stack([leader, self._other_gravity(leader)], axis=1)
-        ends = self._descend(again, np.ones(again.shape[:2], bool)).reshape(2 * len(leader), -1)
-        *_, gram, objective = self.problem(ends, np.arange(len(ends)) // 2)
-        chosen = np.arange(0, len(ends), 2) + (objective[1::2] < objective[::2])
-        gain = np.maximum(self.single_objective - objective[chosen], 0.0)
-        return PairFit(ends[chosen], gram[chosen], gain)
+        every, bright = np.arange(len(self.found)), self._expected == np.inf
+        expected = np.where(bright, -np.inf, self._expected)
+        promising = expected >= WORTH_TRYING * expected.max(axis=1, initial=0.0, keepdims=True)
+        halves = splits(self.pairs, self.found.parameters)
+        first = np.arange(halves.shape[1]) < FIRST_SPLITS + np.zeros((len(every), 1))
+        starts = np.hstack([self._starts, halves])
+        leader, objective = self._race(every, starts, np.hstack([promising, first]))
 
-    def starts(self) -> tuple[np.ndarray, np.ndarray]:
-        """Starting points, (stars, starts, parameters), and what each is expected to gain."""
-        pairs, parameters = self.pairs, self.found.parameters
-        keys = bank_keys(pairs, parameters[:, pairs.terms :])
-        distinct, which = np.unique(keys, axis=0, return_inverse=True)
-        bank, twins = _proposers(pairs)
-        order, starts, gains = [], [], []
-        for index, key in enumerate(distinct):
-            members = np.flatnonzero(which.ravel() == index)
-            blocks = -(-len(members) * self.found.model.shape[1] // _VALUES_AT_ONCE)
-            for rows in np.array_split(members, blocks):
-                left = Residuals.of(pairs, self.single, parameters[rows], rows)
-                proposals = bank(tuple(key))(left), twins(left), splits(pairs, left.parameters)
-                order.append(rows)
-                starts.append(np.hstack([points for points, _ in proposals]))
-                gains.append(np.hstack([gain for _, gain in proposals]))
-        back = np.argsort(np.concatenate(order))
-        return np.concatenate(starts)[back], np.concatenate(gains)[back]
+        signs = self.single_objective - objective > SIGN
+        if len(rows := np.flatnonzero(signs)):
+            again = np.stack([leader[rows], other_gravity(self.pairs, leader[rows])], axis=1)
+            tried = np.hstack([np.ones((len(rows), 2), bool), bright[rows], ~first[rows]])
+            leader[rows], objective[rows] = self._race(
+                rows, np.hstack([again, starts[rows]]), tried
+            )
+        fit = self._fit(every, leader)
+        if len(rows := np.flatnonzero(signs | ~(np.abs(fit.objective - objective) < AGREEMENT))):
+            self._polish(fit, rows)
+        return fit
 
-    def _descend(self, starts: np.ndarray, tried: np.ndarray) -> np.ndarray:
-        """Follow the tried starts, of which every star has one or more: (stars, 2, parameters).
+    def _race(
+        self, rows: np.ndarray, starts: np.ndarray, tried: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best point that each star's starts reach on the rough model, and its objective."""
+        found = self._rough[rows].minimise(
+            starts,
+            tried,
+            self.single_objective[rows],
+            tolerance=ROUGH_TOLERANCE,
+            max_steps=MAX_STEPS,
+        )
+        objective = np.nan_to_num(found.objective - found.last_gain, nan=np.inf)
+        best = np.arange(len(rows)), objective.argmin(axis=1)
+        return self.pairs.hotter_first(found.parameters[best]), objective[best]
 
-        Each star gets its best evaluated point, and the best that the solver predicts one short
-        step further on. The second is usually better, but may have run into the density penalty.
-        """
-        found = self.problem.minimise(starts, tried, self.single_objective, max_steps=MAX_STEPS)
-        objective, stars = np.nan_to_num(found.objective, nan=np.inf), np.arange(len(starts))
-        evaluated = found.point[stars, objective.argmin(axis=1)]
-        predicted = found.parameters[stars, (objective - found.last_gain).argmin(axis=1)]
-        return np.stack([self._hotter_first(evaluated), self._hotter_first(predicted)], axis=1)
+    def _polish(self, fit: PairFit, rows: np.ndarray) -> None:
+        """Move some fits to the whole model's minimum."""
+        found = self.problem[rows].minimise(fit.parameters[rows, None], max_steps=MAX_STEPS)
+        fit[rows] = self._fit(rows, found.parameters[:, 0])
+        # The last step is not evaluated, and may have run into the density's penalty.
+        worse = ~(fit.objective[rows] < found.objective[:, 0] + TOLERANCE)
+        if worse.any():
+            fit[rows[worse]] = self._fit(rows[worse], found.point[worse, 0])
 
-    def _other_gravity(self, parameters: np.ndarray) -> np.ndarray:
-        """The pairs with the secondary's log g near its other bound, often a second minimum."""
-        pairs, result = self.pairs, parameters.copy()
-        inner = result[:, self.pairs.terms :]
-        first, second = pairs.places[:, pairs.logg]
-        lowest, span = pairs.box.lower[second], pairs.box.upper[second] - pairs.box.lower[second]
-        other = lowest + span * np.where(inner[:, second] > lowest + span / 2, 0.15, 0.95)
-        shares = pairs.shares(inner)
-        inner[:, first] -= (other - inner[:, second]) * shares[:, 1] / shares[:, 0]
-        inner[:, second] = other
-        return result
-
-    def _hotter_first(self, parameters: np.ndarray) -> np.ndarray:
-        inner = parameters[:, self.pairs.terms :]
-        first, second = inner[:, self.pairs.places].transpose(1, 0, 2)
-        swap = second[:, self.pairs.teff] > first[:, self.pairs.teff]
-        inner[swap] = self.pairs.join(second[swap], first[swap])
-        return parameters
+    def _fit(self, rows: np.ndarray, parameters: np.ndarray) -> PairFit:
+        parameters = self.pairs.hotter_first(parameters)
+        there = self.problem(parameters, rows)
+        gain = np.maximum(self.single_objective[rows] - there.objective, 0.0)
+        return PairFit(parameters, there.gram, there.model, there.objective, gain)

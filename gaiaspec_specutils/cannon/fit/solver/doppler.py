@@ -15,7 +15,7 @@ import numpy as np
 from ...model.core import SpectralModel
 from ...model.profile import LIGHT_SPEED
 from ..binning import Binning
-from .kernels import ROW_BLOCK, VECTOR, inner, kernel, multiply, padded, vectors
+from .kernels import VECTOR, as_vectors, inner, kernel, multiply, vectors
 
 #: The knots are close enough for the spline to err by about this, rms, in the sharpest spectra.
 TOLERANCE = 1e-4
@@ -51,9 +51,7 @@ def observed_basis(model: SpectralModel, resolving_power: float | None) -> Obser
     size, sums = max(1, round(model.settings.bin_width / step)), np.cumsum(spectra, axis=1)
     fourth = np.diff(sums[:, size:] - sums[:, :-size], 4).std(axis=1).max() / size
     spacing = step * max((720 * TOLERANCE / max(fourth, 1e-12)) ** 0.25, 1.0)
-    by_pixel = vectors(*values.T.shape)
-    by_pixel[:, : len(values)] = values.T
-    return ObservedBasis(np.array(model.wavelength, float), values, by_pixel, spacing)
+    return ObservedBasis(np.array(model.wavelength, float), values, as_vectors(values.T), spacing)
 
 
 class DopplerTable(NamedTuple):
@@ -84,7 +82,9 @@ class DopplerTable(NamedTuple):
         phases = int(np.ceil(width / basis.knot_spacing - 0.01))
         reach = centres[-1] * max_velocity / (LIGHT_SPEED - max_velocity)
         margin = int(reach / width) + 4
-        columns = padded(round((centres[-1] - centres[0]) / width) + 2 * margin + 1, VECTOR)
+        columns = (
+            round((centres[-1] - centres[0]) / width) + 2 * margin
+        ) // VECTOR * VECTOR + VECTOR
         spacing = width / phases
         knots = centres[0] + (np.arange(columns * phases) - margin * phases) * spacing
 
@@ -110,10 +110,13 @@ class DopplerTable(NamedTuple):
         rate, bins = 0.45 * LIGHT_SPEED / velocity[-1], values.shape[2]
         offset = 0.5 - rate * velocity / (LIGHT_SPEED + velocity)
         design = np.array([_spline.py_func(*unit, offset)[0] for unit in np.eye(4)]).T
-        coefficients = vectors(4, values.shape[1], bins)
-        coefficients[..., :bins] = np.tensordot(np.linalg.inv(design), values, 1)
+        coefficients = as_vectors(np.tensordot(np.linalg.inv(design), values, 1))
         origin, rates = np.full(bins, 1.5, np.float32), np.full(bins, rate, np.float32)
         return cls(coefficients, origin, rates, 1.1 * float(velocity[-1]))
+
+    def combined(self, weights: np.ndarray) -> "DopplerTable":
+        """The table of another basis, whose spectra have these rows of weights."""
+        return self._replace(coefficients=as_vectors(weights @ self.coefficients))
 
     def room(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The ``knots`` and ``position`` that `shift` works in, for so many rows of weights."""
@@ -122,8 +125,7 @@ class DopplerTable(NamedTuple):
 
     def spectra(self, weights: np.ndarray, velocity: np.ndarray) -> np.ndarray:
         """Each row of weights as a binned spectrum at each velocity: (velocities, rows, bins)."""
-        factors = vectors(padded(len(weights), ROW_BLOCK), weights.shape[1])
-        factors[: len(weights), : weights.shape[1]] = weights
+        factors = np.array(weights, np.float32, order="C").reshape(-1, self.coefficients.shape[1])
         out = np.empty((len(velocity), len(weights) + 1, len(self.origin)), np.float32)
         _spectra(self, factors, np.array(velocity, float), *self.room(len(factors)), out)
         return out[:, :-1]

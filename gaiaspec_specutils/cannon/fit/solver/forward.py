@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .doppler import DopplerTable, shift
-from .kernels import ROW_BLOCK, inner, multiply, padded, products, vectors
+from .kernels import as_vectors, inner, multiply, products, vectors
 from .tables import DensityTable, SurfaceTable, basis_weights, density_deficit
 
 #: Chi-square added at one dex below the density limit by the "wall" penalty.
@@ -69,9 +69,7 @@ class LeftOut(NamedTuple):
     @classmethod
     def of(cls, downdates: np.ndarray, kernel: np.ndarray) -> "LeftOut":
         """From arrays of any layout."""
-        whole_vectors = vectors(*downdates.shape)
-        whole_vectors[..., : downdates.shape[2]] = downdates
-        return cls(whole_vectors, np.array(kernel, np.intp))
+        return cls(as_vectors(downdates), np.array(kernel, np.intp))
 
 
 class Data(NamedTuple):
@@ -126,10 +124,10 @@ class Workspace(NamedTuple):
     def of(cls, forward: Forward, parameters: int) -> "Workspace":
         """Room for a forward model with so many parameters."""
         (stars, each), bins = forward.places.shape, forward.continuum.shape[1]
-        rows, (_, terms, components) = padded(each, ROW_BLOCK), forward.surface.coefficients.shape
-        binned = vectors(4 + parameters + stars * (each + 1) + rows, bins)
+        _, terms, components = forward.surface.coefficients.shape
+        binned = vectors(4 + parameters + stars * (each + 1) + each, bins)
         weight, spectrum, level = binned[:3]
-        knots, position = forward.basis.room(rows)
+        knots, position = forward.basis.room(each)
         return cls(
             weight,
             spectrum,
@@ -137,13 +135,13 @@ class Workspace(NamedTuple):
             rows=binned[3 : 4 + parameters],
             gram=np.empty((parameters + 1, parameters + 1)),
             point=np.ones(each),
-            terms=vectors(rows, terms),
+            terms=vectors(each, terms),
             seams=np.empty((len(forward.surface.axis), 3, 2)),
-            weights=vectors(rows, components),
+            weights=vectors(each, components),
             knots=knots,
             position=position,
-            stars=binned[4 + parameters : -rows].reshape(stars, each + 1, -1),
-            lost=binned[-rows:],
+            stars=binned[4 + parameters : -each].reshape(stars, each + 1, -1),
+            lost=binned[-each:],
             shares=np.empty(forward.density.quadratics.shape[1]),
             slope=np.empty(each),
             penalty=np.empty(parameters + 1),

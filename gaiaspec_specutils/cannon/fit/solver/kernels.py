@@ -4,6 +4,7 @@ The matrices of one star are so small that BLAS spends its time packing them: th
 several times quicker. Kernels allocate nothing and check no index; their callers size the arrays.
 """
 
+import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -49,18 +50,20 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def padded(count: int, block: int) -> int:
-    """A count, rounded up to whole blocks."""
-    return -(-count // block) * block
-
-
 def vectors(*shape: int) -> np.ndarray:
     """Zeros of float32, whose rows are padded to whole vectors and aligned in memory."""
-    shape = (*shape[:-1], padded(shape[-1], VECTOR))
-    size = np.multiply.reduce(shape)
+    shape = (*shape[:-1], -(-shape[-1] // VECTOR) * VECTOR)
+    size = math.prod(shape)
     memory = np.zeros(size + VECTOR, np.float32)
     start = -memory.ctypes.data // 4 % VECTOR
     return memory[start : start + size].reshape(shape)
+
+
+def as_vectors(values: np.ndarray) -> np.ndarray:
+    """A copy of some values, laid out as by `vectors`."""
+    result = vectors(*values.shape)
+    result[..., : values.shape[-1]] = values
+    return result
 
 
 @intrinsic(prefer_literal=True)
@@ -84,7 +87,9 @@ def _block(_: Any, left: Any, right: Any, out: Any, i: Any, j: Any, add: Any, wi
             )
             return builder.bitcast(item, kind.as_pointer())
 
+        last = builder.sub(builder.extract_value(arrays[0].shape, 0), first_row.type(1))
         rows = [builder.add(first_row, first_row.type(n)) for n in range(ROW_BLOCK)]
+        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
         before = [builder.load(address(2, row, column), align=4) for row in rows]
         sums = [
             cgutils.alloca_once_value(builder, builder.select(adding, b, vector(None)))
@@ -112,14 +117,28 @@ def multiply(
 ) -> None:
     """Put some columns of ``left @ right`` in ``out``, or add them to it.
 
-    The arrays are float32, in whole blocks of rows and whole vectors of columns.
+    The arrays are float32, and the columns are whole vectors.
     """
-    middle = stop - (stop - start) % _WIDE
-    for i in range(0, len(left), ROW_BLOCK):
-        for j in range(start, middle, _WIDE):
-            _block(left, right, out, i, j, add, _WIDE)
-        for j in range(middle, stop, VECTOR):
-            _block(left, right, out, i, j, add, VECTOR)
+    while start < stop:
+        wide = stop - start >= _WIDE
+        for i in range(0, len(left), ROW_BLOCK):
+            if wide:
+                _block(left, right, out, i, start, add, _WIDE)
+            else:
+                _block(left, right, out, i, start, add, VECTOR)
+        start += _WIDE if wide else VECTOR
+
+
+def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """``left @ right``, for a ``right`` from `as_vectors`, with the same padding."""
+    out = np.empty((len(left), right.shape[1]), np.float32)
+    _matmul(np.ascontiguousarray(left, np.float32).reshape(len(left), len(right)), right, out)
+    return out
+
+
+@kernel
+def _matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    multiply(left, right, out, 0, out.shape[1], False)
 
 
 @inner

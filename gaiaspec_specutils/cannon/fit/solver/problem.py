@@ -55,6 +55,13 @@ class Problem:
         if any(values.shape != shape for values in self.data[:3]):
             raise ValueError(f"the data must have the shape {shape}")
 
+    def __getitem__(self, rows: np.ndarray) -> "Problem":
+        """The problem of some of the spectra."""
+        flux, variance, scatter, frame, left_out = self.data
+        left_out = left_out._make(each[rows] if len(each) else each for each in left_out)
+        data = Data(flux[rows], variance[rows], scatter[rows], frame[rows], left_out)
+        return Problem(self.forward, data, self.box)
+
     def __call__(
         self, parameters: np.ndarray, rows: np.ndarray | None = None, *, jacobian: bool = False
     ) -> Evaluation:

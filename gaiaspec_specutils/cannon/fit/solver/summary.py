@@ -6,16 +6,7 @@ import numpy as np
 
 from .descent import ROUNDING, Descent, predicted_gain
 from .forward import Data, Workspace
-from .kernels import (
-    ROW_BLOCK,
-    factorise,
-    inner,
-    multiply,
-    padded,
-    products,
-    substitute,
-    vectors,
-)
+from .kernels import factorise, inner, multiply, products, substitute, vectors
 
 
 class Summary(NamedTuple):
@@ -42,12 +33,12 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, correlation: np.ndarray, each: int, parameters: int, bins: int) -> "Summary":
         """For stars that have ``each`` coordinates and velocity among so many parameters."""
-        stars, rows = len(correlation), padded(each, ROW_BLOCK)
+        stars = len(correlation)
         covariance, covariance_stat = np.empty((2, stars, each, each))
         chi2, dof, pressure, worst = np.empty((4, stars))
-        model, binned = np.empty((stars, bins), np.float32), vectors(rows + 1, bins)
+        model, binned = np.empty((stars, bins), np.float32), vectors(each + 1, bins)
         results = covariance, covariance_stat, chi2, dof, pressure, model, worst
-        room = vectors(rows, parameters), binned[:-1], binned[-1]
+        room = vectors(each, parameters), binned[:-1], binned[-1]
         return cls(np.array(correlation, float), *results, *room)
 
 

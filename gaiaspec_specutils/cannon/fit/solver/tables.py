@@ -7,7 +7,7 @@ import numpy as np
 from ...model.core import Domain
 from ...model.polynomial import polynomial
 from ...model.surface import Surface
-from .kernels import inner, multiply, vectors
+from .kernels import as_vectors, inner, multiply
 
 #: Regimes with less weight than this are passed over.
 _NO_WEIGHT = 1e-7
@@ -41,11 +41,9 @@ class SurfaceTable(NamedTuple):
         recursion = [(0, 0)] + [(position[term[:-1]], term[-1]) for term in terms[1:]]
         slopes = surface.polynomial.derivatives(np.eye(len(terms)))
         lower, label, term = np.nonzero(slopes)
-        coefficients = vectors(*surface.coefficients.shape)
-        coefficients[..., : surface.coefficients.shape[2]] = surface.coefficients
         return cls(
             np.array(surface.centre, float, order="C"),
-            coefficients,
+            as_vectors(surface.coefficients),
             np.array(recursion, np.uint32),
             np.column_stack([label, term, lower, slopes[lower, label, term]]).astype(np.uint32),
             np.array(regimes.axis, np.uint32),
