@@ -25,6 +25,8 @@ MAX_MULTIPLE_PEAKS = 2
 EXCESS_SIGMAS = 2.5
 #: The scatter of real single dwarfs about the grid's, in dex of luminosity.
 DWARF_SCATTER = 0.02
+#: Where the band of dwarfs is wider than this, an excess is more often age than a companion.
+MAX_WIDTH = 0.06
 
 
 def row_signs(columns: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -67,4 +69,4 @@ def overluminous(
     # The band widens abruptly at the oldest turn-off, so it is read a little to the warm side.
     width = relations.dwarf_band(1.01 * teff, fe_h)[1]
     error = np.sqrt(variance + width**2 + DWARF_SCATTER**2)
-    return (excess > EXCESS_SIGMAS * error) & (excess < relations.BAND_HEIGHT)
+    return (excess > EXCESS_SIGMAS * error) & (excess < relations.BAND_HEIGHT) & (width < MAX_WIDTH)

@@ -14,8 +14,11 @@ from ..exceptions import InputError
 from ..stellar.relations import FE_H_SPREAD, TYPICAL_FE_H
 from .priors import value_and_error
 
-#: The errors taken for labels that come without.
-DEFAULT_ERRORS = {"teff": 100.0, "fe_h": 0.1, "logg": 0.2}
+#: The errors taken for Teff, [Fe/H] and log g where they have none.
+DEFAULT_ERRORS = (100.0, 0.1, 0.2)
+#: Saved as text, a Boolean column may be read back as words or as numbers.
+_TRUE = ("True", "true", "TRUE", "T", "1", "1.0")
+_FALSE = ("False", "false", "FALSE", "F", "0", "0.0")
 
 
 @dataclass
@@ -49,32 +52,26 @@ def read_labels(table: Any) -> GivenLabels:
     if label_column(table, "teff") is None:
         raise InputError(f"the table needs a teff column; it has {list_names(column_names(table))}")
     metals = "fe_h" if label_column(table, "fe_h") else "m_h"
-    values, assumed = [], np.zeros(len(table), bool)
-    for label, default in zip(("teff", metals, "logg"), DEFAULT_ERRORS.values(), strict=True):
-        value, error = _label(table, label)
-        assumed |= np.isfinite(value) & np.isnan(error)
-        error = np.nan_to_num(error, nan=default)
-        if label == metals:
-            assumed |= np.isnan(value)
-            error = np.where(np.isnan(value), FE_H_SPREAD, error)
-            value = np.nan_to_num(value, nan=TYPICAL_FE_H)
-        values += [value, error]
+    values, errors = np.transpose([_label(table, n) for n in ("teff", metals, "logg")], (1, 0, 2))
+    assumed = (np.isfinite(values) & np.isnan(errors)).any(axis=0) | np.isnan(values[1])
+    errors = np.where(np.isnan(errors), np.array(DEFAULT_ERRORS)[:, None], errors)
+    teff, fe_h, logg = values
 
     def says(name: str, *words: str) -> np.ndarray:
         if name not in column_names(table):
             return np.zeros(len(table), bool)
         return has_any(np.ma.filled(np.ma.asarray(table[name]).astype(str), ""), *words)
 
-    # Saved as text, a Boolean column may be read back as words or as numbers.
-    true, false = (
-        ("True", "true", "TRUE", "T", "1", "1.0"),
-        ("False", "false", "FALSE", "F", "0", "0.0"),
-    )
     return GivenLabels(
-        *values,
+        teff,
+        errors[0],
+        np.nan_to_num(fe_h, nan=TYPICAL_FE_H),
+        np.where(np.isnan(fe_h), FE_H_SPREAD, errors[1]),
+        logg,
+        errors[2],
         assumed=assumed,
-        evolution_used=says("constraints", "parallax") | says("isochrone_prior", *true),
-        unreliable=says("reliable", *false),
+        evolution_used=says("constraints", "parallax") | says("isochrone_prior", *_TRUE),
+        unreliable=says("reliable", *_FALSE),
         paired=says("flags", "binary_candidate"),
     )
 

@@ -9,12 +9,11 @@ from astropy.table import Column, MaskedColumn
 
 from ..catalog.gaia import check_table, find_columns
 from ..catalog.names import column_names
-from ..catalog.results import Description, flag_text
+from ..catalog.results import Description, flag_text, with_columns
 from ..exceptions import InputError
 from ..stellar import evolution, relations
 from ..stellar.evolution import LOG_LUMINOSITY, LOG_MASS
 from ..stellar.isochrones import SOLAR_LOGG, SOLAR_TEFF, gravity
-from ..teff.table import _with_columns as with_columns
 from ..version import __version__
 from .companions import luminosity_excess, overluminous
 from .gaussian_update import projected
@@ -84,12 +83,12 @@ def add_stellar_properties(table: Any) -> Any:
 
     Examples
     --------
-    The Sun, seen from 50 pc:
+    The Sun, seen from 10 pc:
 
     >>> from astropy.table import Table
     >>> import gaiaspec_specutils as gs
     >>> labels = dict(teff=5772, teff_error=50, fe_h=0.0, fe_h_error=0.05)
-    >>> gaia = dict(parallax=20, parallax_error=0.02, phot_g_mean_mag=8.165, bp_rp=0.82)
+    >>> gaia = dict(parallax=100, parallax_error=0.02, phot_g_mean_mag=4.67, bp_rp=0.82)
     >>> sun = gs.add_stellar_properties(Table([labels | gaia]))[0]
     >>> print(f"{sun['radius']:.2f} {sun['mass']:.1f}")
     1.00 1.0

@@ -15,7 +15,7 @@ LN_TEFF, FE_H, LOG_LUMINOSITY, LOG_MASS = range(4)
 #: beyond the grid's by more than its error.
 MAX_CHI2 = 14.0
 #: Model stars beyond this chi-square are left out of the sums.
-_CUT = 22.0
+_CUT = 20.0
 _AGE_EDGES = np.linspace(7.0, 10.16, 80)
 #: The least error of the grid's log L, which also bridges the gaps between its points.
 _LUMINOSITY_ERROR = 0.02
@@ -89,6 +89,7 @@ def match(mean: np.ndarray, covariance: np.ndarray, tilt: np.ndarray) -> Match:
     beyond = np.abs(fe_h - np.clip(fe_h, nodes[0], nodes[-1]))
     on_grid = (least < MAX_CHI2) & (beyond**2 <= covariance[:, FE_H, FE_H] + 1e-9)
     sums /= np.where(on_grid, sums[:, 4, 4], np.nan)[:, None, None]
+    sums += np.tril(sums, -1).swapaxes(1, 2)
     offset = sums[:, 4, :4]
     spread = sums[:, :4, :4] - offset[:, :, None] * offset[:, None, :]
 
@@ -111,7 +112,7 @@ def _percentiles(ages: np.ndarray, model_error: np.ndarray) -> np.ndarray:
     return np.column_stack([lower, median, upper])
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
 def _sums(
     mean: np.ndarray,
     whiten: np.ndarray,
@@ -122,42 +123,54 @@ def _sums(
     ln_weight: np.ndarray,
     age_bin: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each star: weighted sums of the products of (point - mean, 1), the histogram of age,
-    and the least chi-square. ``whiten`` is the inverse of a lower Cholesky factor.
+    """Weigh the model stars near each star. ``whiten`` inverts a lower Cholesky factor.
+
+    Returns the weighted sums of the products of (point - mean, 1), as lower triangles; the
+    histograms of age; and the least chi-squares.
     """
-    count = len(mean)
+    count, most = len(mean), np.max(np.diff(starts))
     sums, ages = np.zeros((count, 5, 5)), np.zeros((count, len(_AGE_EDGES) - 1))
-    least, offset = np.full(count, np.inf), np.ones(5)
+    least, chi2, near = np.full(count, np.inf), np.empty(most), np.empty(most, np.uint32)
     for star in range(count):
-        w, centre, total = whiten[star], mean[star], np.zeros((5, 5))
+        w, (teff0, fe_h0, light0, mass0) = whiten[star], mean[star]
         for node in range(len(nodes)):
-            fe_h = nodes[node] - centre[FE_H]
-            if (w[1, 1] * fe_h) ** 2 > _CUT * (1 + (w[1, 0] / w[0, 0]) ** 2):
+            # The first two whitened axes bound the temperatures that can be within the cut.
+            fe_h, first = nodes[node] - fe_h0, starts[node]
+            curvature = w[0, 0] ** 2 + w[1, 0] ** 2
+            left = _CUT - (w[0, 0] * w[1, 1] * fe_h) ** 2 / curvature
+            if not left > 0:
                 continue
-            first, reach = starts[node], np.sqrt(_CUT) / w[0, 0]
-            ln_teff = points[LN_TEFF, first : starts[node + 1]]
-            start = first + np.searchsorted(ln_teff, centre[LN_TEFF] - reach)
-            stop = first + np.searchsorted(ln_teff, centre[LN_TEFF] + reach)
-            for point in range(start, stop):
-                teff = points[LN_TEFF, point] - centre[LN_TEFF]
-                light = points[LOG_LUMINOSITY, point] - centre[LOG_LUMINOSITY]
-                mass = points[LOG_MASS, point] - centre[LOG_MASS]
-                chi2 = (
+            centre = teff0 - w[1, 0] * w[1, 1] * fe_h / curvature
+            reach, ln_teff = np.sqrt(left / curvature), points[LN_TEFF, first : starts[node + 1]]
+            start = first + np.searchsorted(ln_teff, centre - reach)
+            stop = first + np.searchsorted(ln_teff, centre + reach)
+            teffs, lights = points[LN_TEFF, start:stop], points[LOG_LUMINOSITY, start:stop]
+            masses, priors, bins = (
+                points[LOG_MASS, start:stop],
+                ln_weight[start:stop],
+                age_bin[start:stop],
+            )
+
+            # These two loops have no branch, which makes them several times faster.
+            for i in range(len(teffs)):
+                teff, light, mass = teffs[i] - teff0, lights[i] - light0, masses[i] - mass0
+                chi2[i] = (
                     (w[0, 0] * teff) ** 2
                     + (w[1, 0] * teff + w[1, 1] * fe_h) ** 2
                     + (w[2, 0] * teff + w[2, 1] * fe_h + w[2, 2] * light) ** 2
                     + (w[3, 0] * teff + w[3, 1] * fe_h + w[3, 2] * light + w[3, 3] * mass) ** 2
                 )
-                if chi2 > _CUT:
-                    continue
-                least[star] = min(least[star], chi2)
-                weight = np.exp(ln_weight[point] + tilt[star] * light - chi2 / 2)
-                ages[star, age_bin[point]] += weight
-                offset[0], offset[1], offset[2], offset[3] = teff, fe_h, light, mass
-                for i in range(5):
-                    for j in range(5):
-                        total[i, j] += weight * offset[i] * offset[j]
-        for i in range(5):
-            for j in range(5):
-                sums[star, i, j] = total[i, j]
+            found = 0
+            for i in range(len(teffs)):
+                near[found] = i
+                found += chi2[i] < _CUT
+
+            for i in near[:found]:
+                offset = (teffs[i] - teff0, fe_h, lights[i] - light0, masses[i] - mass0, 1.0)
+                weight = np.exp(priors[i] + tilt[star] * offset[2] - chi2[i] / 2)
+                least[star] = min(least[star], chi2[i])
+                ages[star, bins[i]] += weight
+                for row in range(5):
+                    for column in range(row + 1):
+                        sums[star, row, column] += weight * offset[row] * offset[column]
     return sums, ages, least
