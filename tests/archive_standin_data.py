@@ -60,8 +60,9 @@ def votable(table, status="OK"):
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=VOWarning):  # of names such as [Fe/H]
         table.write(buffer, format="votable")
-    info = f'<INFO name="QUERY_STATUS" value="{status}"/><TABLE'.encode()
-    return buffer.getvalue().replace(b"<TABLE", info, 1)
+    info = '<INFO name="QUERY_STATUS" value="{}"/>'
+    content = buffer.getvalue().decode().replace("<TABLE", f"{info.format('OK')}<TABLE", 1)
+    return content.replace("</TABLE>", f"</TABLE>{info.format(status) * (status != 'OK')}").encode()
 
 
 def uploaded(form):
@@ -242,7 +243,7 @@ class Holdings:
         elif source in self.catalogues:
             table = self.catalogues[source]
         else:
-            return error_votable("Table or Catalog not found")
+            return b'<VOTABLE><INFO name="Error" value="Table or Catalog not found"/></VOTABLE>'
         if "-out" in form:
             table = table[[name for name in form["-out"].split(",") if name in table.colnames]]
         count = min(self.row_limit, len(table) if limit == "unlimited" else int(limit))

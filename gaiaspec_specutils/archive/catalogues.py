@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from astropy.table import Table, vstack
@@ -27,7 +28,7 @@ from .targets import check_designations
 
 Report = Callable[[str], None]
 #: A table, a file, or the name of a survey to fetch from VizieR.
-CatalogueLike = Table | str | os.PathLike[str]
+CatalogueLike: TypeAlias = Table | str | os.PathLike[str]
 
 
 def no_report(line: str) -> None:

@@ -1,5 +1,6 @@
 """SIMBAD's names, and VizieR's copies of Gaia's tables and of the surveys."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,10 +15,11 @@ from .batching import lookup_rows, progress_bar, require_columns
 from .cache import RowCache, digest, hashed_key
 from .config import Release, conf, get_release
 from .tap import TapService
-from .transport import Session, check_complete, parse_table, service_url, with_retries
+from .transport import Session, check_complete, parse_table, refusal, service_url, with_retries
 
 VIZIER_BATCH_SIZE = 10  # For spectra, of which VizieR sends a row for each pixel.
 _SIMBAD_BATCH_SIZE = 1000
+_VIZIER_ERROR = re.compile(rb'<INFO\b(?=[^>]*name="Error")[^>]*value="([^"]*)"')
 
 #: VizieR's tables, with their names for the archive's columns.
 _GAIA_TABLES = {
@@ -86,6 +88,9 @@ def _ask_vizier(table: str, columns: Sequence[str] | None, ids: Sequence[int] = 
     with Session("VizieR") as session:
         url = service_url(conf.vizier_server, "viz-bin/votable")
         body = session.body(session.post(url, data=script, stream=True))
+    message = b" ".join(_VIZIER_ERROR.findall(body)) if _has_no_rows(body) else b""
+    if failure := refusal("VizieR", message.decode(errors="replace")):
+        raise failure
     return check_complete("VizieR", body) if columns else body
 
 

@@ -10,11 +10,12 @@ from astropy import units as u
 from tqdm import tqdm
 
 from ..exceptions import ArchiveError, InputError, import_extra
-from ..io import GaiaSpectrum, SpectrumBatch, check_chunk_size, parse_spectra, to_spectrum
+from ..io import GaiaSpectrum, SpectrumBatch, check_chunk_size, to_spectrum
 from . import cds, client
 from .batching import download_batches, name_some, progress_bar, warn_missing
 from .cache import SpectrumCache, StarSpectrum
 from .config import Release, conf, get_release
+from .datalink import reply_spectra
 from .targets import Stars, Targets, resolve_targets
 from .transport import NoDataError, TemporaryError, with_retries
 
@@ -195,8 +196,7 @@ def _rvs(release_name: str, service: str) -> _Product:
 def _datalink_product(key: str, title: str, release: Release) -> _Product:
     def download(ids: list[int]) -> list[SpectrumBatch]:
         reply = client.load_data(ids, release.retrieval_types[key], release)
-        name = f"the Gaia {release.name} reply"
-        return parse_spectra(reply, name, key.partition("-")[0]) if reply else []
+        return reply_spectra(reply, f"the Gaia {release.name} reply", key.partition("-")[0])
 
     source = client.SERVICE, conf.server, client.datalink_batch_size()
     return _Product(key, title, release, *source, download)

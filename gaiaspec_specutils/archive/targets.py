@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ from .positions import (
 )
 
 #: Ids, designations, names, positions and files, alone or mixed in a list; or a table of them.
-Stars = int | str | os.PathLike[str] | SkyCoord | Table | Row | pd.DataFrame | Iterable[object]
+Stars: TypeAlias = int | str | os.PathLike[str] | SkyCoord | Table | Row | Iterable[object]
 
 _DESIGNATION = re.compile(r"Gaia[\s_-]*E?(DR\d)[\s_-]*(.*)", re.IGNORECASE)
 _NUMBER = re.compile(r"[\d\s.,+-]*([eE][+-]?\d+)?")

@@ -25,7 +25,7 @@ _TEMPORARY_STATUSES = {408, 429, 500, 502, 503, 504}
 _PAGE_MESSAGE = re.compile(r"Message:\s*(?:</b>)?(.*?)</li>", re.DOTALL)
 _QUERY_STATUS = re.compile(
     rb'<INFO\b(?=[^>]*name="QUERY_STATUS")[^>]*value="(\w+)"[^>]*>\s*(?:<!\[CDATA\[)?(.*?)'
-    rb"(?:\]\]>|</INFO|<(?:INFO|TABLE|/RESOURCE))",
+    rb"(?=\]\]>|</?(?:INFO|TABLE|RESOURCE|VOTABLE))",
     re.DOTALL,
 )
 _HTML = re.compile(rb"<!doctype html|<html", re.IGNORECASE)

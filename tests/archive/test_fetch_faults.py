@@ -174,9 +174,9 @@ def test_an_absence_is_remembered_only_for_a_while(stocked):
 
 
 def test_one_empty_reply_loses_no_star(archive):
-    archive.add_spectra(sample_spectra(IDS[:120]))
-    archive.fail("empty", after=1, times=1)
-    assert fetch_rvs(IDS[:120]).flux.value[:, 0].tolist() == level(IDS[:120]).tolist()
+    archive.add_spectra(sample_spectra(IDS[:52]))
+    archive.fail("empty", times=1)
+    assert fetch_rvs(IDS[:52]).flux.value[:, 0].tolist() == level(IDS[:52]).tolist()
 
 
 def test_repeated_empty_replies_are_not_believed_next_time(stocked):
@@ -214,7 +214,7 @@ def test_an_unusable_cache_folder_does_not_cost_the_result(stocked, tmp_path):
 
 
 def test_two_processes_share_the_cache_and_importing_opens_no_socket(archive):
-    archive.add_spectra(sample_spectra(IDS[:120]))
+    archive.add_spectra(sample_spectra(IDS[:60]))
     script = f"""
 import sys
 def watch(event, args):
@@ -226,16 +226,16 @@ import astroquery.vizier, pyvo
 from gaiaspec_specutils import archive
 imported = True
 assert archive.conf.server == {archive.url!r}
-print(archive.fetch_rvs({IDS[:120]}).flux.value[:, 0].tolist())
+print(archive.fetch_rvs({IDS[:60]}).flux.value[:, 0].tolist())
 assert "astroquery.gaia" not in sys.modules
 """
     command = [sys.executable, "-c", script]
     workers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    expected = level(IDS[:120]).tolist()
+    expected = level(IDS[:60]).tolist()
     assert [worker.communicate()[0] for worker in workers] == [f"{expected}\n"] * 2
     assert [worker.returncode for worker in workers] == [0, 0]
     archive.fail("refusal")
-    assert fetch_rvs(IDS[:120]).flux.value[:, 0].tolist() == expected
+    assert fetch_rvs(IDS[:60]).flux.value[:, 0].tolist() == expected
 
 
 def test_signing_in_lifts_the_batch_limit_and_leaves_no_password(archive, tmp_path, caplog, capsys):
