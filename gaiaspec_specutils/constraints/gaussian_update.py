@@ -54,7 +54,8 @@ class Update(Posterior):
 
 def projected(covariance: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """The variance of a function that has this gradient."""
-    return np.vecdot(slope, np.einsum("...ij,...j->...i", covariance, slope))
+    variance = np.vecdot(slope, np.einsum("...ij,...j->...i", covariance, slope))
+    return np.maximum(variance, 0)  # rounding can take an exact value's below zero
 
 
 def update(

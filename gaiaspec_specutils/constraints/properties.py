@@ -251,6 +251,7 @@ def _matched(
 
     rows = np.flatnonzero(~placed & labels.evolution_used & np.isfinite(match.mean[:, 0]))
     _restore_labels(match, rows, measured[rows], covariance[rows])
+    match.blank_impossible()
     return match, conflict
 
 

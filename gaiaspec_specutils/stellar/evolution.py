@@ -14,6 +14,7 @@ LN_TEFF, FE_H, LOG_LUMINOSITY, LOG_MASS = range(4)
 #: A star is off the grid if no model star comes within this chi-square, or if its [Fe/H] lies
 #: beyond the grid's by more than its error.
 MAX_CHI2 = 14.0
+MASS_RANGE = (0.08, 20.0)
 #: Model stars beyond this chi-square are left out of the sums.
 _CUT = 20.0
 _AGE_EDGES = np.linspace(7.0, 10.16, 80)
@@ -41,6 +42,11 @@ class Match:
         """Give some stars the chosen posteriors of another match."""
         self.mean[rows], self.covariance[rows] = other.mean[chosen], other.covariance[chosen]
         self.log_age[rows] = other.log_age[chosen]
+
+    def blank_impossible(self) -> None:
+        """Take stars off the grid whose mass has come to lie well outside its range."""
+        outside = np.digitize(self.mean[:, LOG_MASS], np.log10(MASS_RANGE)) != 1
+        self.mean[outside] = self.covariance[outside] = self.log_age[outside] = np.nan
 
 
 @cache

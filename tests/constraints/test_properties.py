@@ -188,6 +188,23 @@ def test_gaps_are_flagged():
         assert star(teff=gap)["flags"] == {"no_teff"}
 
 
+def test_any_numbers_give_a_possible_star_or_a_flag():
+    rng, count = np.random.default_rng(0), 600
+    ranges = {"teff": (2500, 12000), "fe_h": (-4, 1), "logg": (-1, 7), "bp_rp": (-1, 5)}
+    ranges |= {"teff_error": (0, 900), "fe_h_error": (0, 1), "logg_error": (0, 2)}
+    ranges |= {"parallax": (-1, 9), "parallax_error": (0, 1), "phot_g_mean_mag": (2, 21)}
+    table = Table({"isochrone_prior": rng.random(count) < 0.5})
+    for name, limits in ranges.items():
+        odd = rng.choice([np.nan, 0, -999, np.inf], count)
+        table[name] = np.where(rng.random(count) < 0.1, odd, rng.uniform(*limits, count))
+    found = gs.add_stellar_properties(table)
+    known = ~found["mass"].mask
+    assert known.sum() > 100
+    assert np.isfinite(values(found)[known]).all()
+    assert np.all((found["mass"][known] > 0.08) & (found["mass"][known] < 20))
+    assert all(found["properties_flags"][~known])
+
+
 def test_every_form_of_the_table_gives_the_same_result():
     table = Table([SUN, SUN | K_DWARF, SUN | {"teff": np.nan}])
     result = gs.add_stellar_properties(table)
