@@ -14,7 +14,7 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Row, Table
 
 from ..catalog.ids import as_source_ids, find_source_ids, id_column, id_columns, table_source_ids
-from ..catalog.names import name_key
+from ..catalog.names import column_names, name_key
 from ..exceptions import InputError
 from ..io import iter_table, read_ids, read_table
 from .batching import name_some, warn_missing
@@ -120,7 +120,7 @@ def _expand(star: object, release: Release) -> list[object]:
         return _positions(as_points(star), julian_year(star.obstime))
     if isinstance(star, os.PathLike):
         head = next(iter_table(star, chunk_size=1000))
-        if not id_columns(head.colnames) and (position_columns(head) or _name_column(head)):
+        if not id_columns(head.colnames) and (position_columns(head) or name_column(head)):
             return _table_entries(read_table(star), release)
         check_designations(head, release)
         return read_ids(star).tolist()
@@ -153,19 +153,20 @@ def _table_entries(stars: Table | Row | pd.DataFrame, release: Release) -> list[
         if columns := position_columns(table):
             epoch = julian_year(getattr(table[columns[0]], "obstime", None))
             return _positions(table_points(table), epoch)
-        if name := _name_column(table):
+        if name := name_column(table):
             cells = [os.fsdecode(c) if isinstance(c, bytes) else c for c in table[name].tolist()]
             return [_id_or_name(c.strip(), release) if isinstance(c, str) else c for c in cells]
     return table_source_ids(table).tolist()
 
 
-def _name_column(table: Table) -> str | None:
-    own = {name_key(name): name for name in table.colnames if _is_text(table[name])}
+def name_column(table: Table | pd.DataFrame) -> str | None:
+    """The column of text that is named as stars' names are, or None."""
+    own = {name_key(name): name for name in column_names(table) if _is_text(table[name])}
     return next((own[key] for key in _NAME_COLUMNS if key in own), None)
 
 
 def _is_text(column: object) -> bool:
-    return isinstance(column, np.ndarray) and column.dtype.kind in "SUO"
+    return isinstance(column, np.ndarray | pd.Series) and column.dtype.kind in "SUO"
 
 
 def _designated_id(text: str, release: Release) -> str:

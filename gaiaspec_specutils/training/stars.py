@@ -148,7 +148,7 @@ def _quality(batch: io.SpectrumBatch) -> tuple[np.ndarray, np.ndarray]:
     bins, usable, snr = Binning(batch.wavelength, FitSettings()), [], []
     for start in range(0, len(batch), _STARS_AT_ONCE):
         some = batch[start : start + _STARS_AT_ONCE]
-        binned = bins(some.flux, some.error, None)
+        binned = bins(some.flux, some.error)
         usable.append(np.isfinite(binned.scale))
         snr.append(binned.snr)
     return np.concatenate(usable), np.concatenate(snr)
