@@ -99,15 +99,14 @@ def _pages(
     from ..batch.inputs import File
     from ..plotting.pages import Page
     from ..plotting.star import fit_stars
+    from ..plotting.xp import fit_xp_stars
 
     pages = []
     for item, product, batch in parts:
         origin = item.name if isinstance(item, File) else None
-        if product == "xp":
-            pages += [Page(batch[row : row + 1], origin) for row in range(len(batch))]
-            continue
         try:
-            pages += [Page(star, origin) for star in fit_stars(batch, **settings)]
+            stars = fit_xp_stars(batch) if product == "xp" else fit_stars(batch, **settings)
+            pages += [Page(star, origin) for star in stars]
         except InputError as error:
             if (failure := item.failure(error)) not in failures:
                 failures.append(failure)

@@ -18,7 +18,7 @@ from .teff import (
     plot_teff_validation,
 )
 from .validation import plot_label_validation, plot_one_to_one
-from .xp import plot_xp
+from .xp import plot_xp, plot_xp_fit, plot_xp_summary
 
 __all__ = [
     "StarFit",
@@ -41,5 +41,7 @@ __all__ = [
     "plot_teff_sky",
     "plot_teff_validation",
     "plot_xp",
+    "plot_xp_fit",
+    "plot_xp_summary",
     "write_summaries",
 ]

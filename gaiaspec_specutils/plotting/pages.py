@@ -11,11 +11,11 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from ..exceptions import InputError
-from ..io import SpectrumBatch, atomic_path, check_output, to_batches
+from ..io import atomic_path, check_output, to_batches
 from ..io.paths import PathLike
-from .star import StarFit, fit_stars
-from .summary import plot_summary, start_page
-from .xp import plot_xp
+from .star import FittedStar, StarFit, fit_stars
+from .summary import plot_summary
+from .xp import plot_xp_summary
 
 #: The most stars that are drawn at once.
 MAX_PAGES = 1000
@@ -24,32 +24,23 @@ _DPI = 150
 
 @dataclass(frozen=True)
 class Page:
-    """A fitted RVS spectrum or a batch of one XP spectrum, and the file that it came from."""
+    """A fitted RVS or XP spectrum, and the file that it came from."""
 
-    star: StarFit | SpectrumBatch
+    star: FittedStar
     origin: str | None = None
-
-    @property
-    def source_id(self) -> int | None:
-        """The Gaia id, if it is known."""
-        star = self.star
-        return star.source_id if isinstance(star, StarFit) else star.source_id.tolist()[0]
 
     @property
     def stem(self) -> str:
         """The id or else the origin, in characters that any file system takes."""
         name = Path((self.origin or "").removesuffix(".gz")).stem
         name = re.sub(r"[^\w+-]+", "_", name)[:50].strip("_-") or "star"
-        name = name if self.source_id is None else str(self.source_id)
+        name = name if self.star.source_id is None else str(self.star.source_id)
         return name if isinstance(self.star, StarFit) else f"{name}_xp"
 
     def draw(self) -> Figure:
         """The page, unknown to pyplot."""
-        if isinstance(self.star, StarFit):
-            return plot_summary(self.star, name=self.origin, figure=Figure())
-        figure = start_page(Figure(), self.source_id, self.origin)
-        plot_xp(self.star, ax=figure.add_axes((0.08, 0.08, 0.895, 0.8)))
-        return figure
+        draw = plot_summary if isinstance(self.star, StarFit) else plot_xp_summary
+        return draw(self.star, name=self.origin, figure=Figure())
 
 
 @dataclass(frozen=True)

@@ -20,41 +20,23 @@ from ..rvs.functions import ModelLike
 from ..rvs.model import CannonModel
 from ..rvs.result import BestFit
 from ..rvs.verdicts import MASKING
+from ..xp import XPModel
 
 #: The data are drawn to this many nm beyond the fitted band.
 _MARGIN = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class StarFit:
-    """One star of `fit_stars`. A figure that is given this in place of a spectrum fits nothing.
+class FittedStar:
+    """A star's row of results, its spectrum, and that of the best single star. See `StarFit`."""
 
-    Attributes
-    ----------
-    model : `~gaiaspec_specutils.CannonModel`
-    row : `~astropy.table.Row`
-        The columns of `~gaiaspec_specutils.characterize` and `~gaiaspec_specutils.fit_binary`.
-    unit : `~astropy.units.Unit`
-        Of the flux.
-    velocity : float
-        Of the single star in km/s, even if its fit was rejected; 0 if there was none.
-    wavelength : (pixels,)
-        Vacuum, nm, in the spectrum's own frame.
-    flux, error : (pixels,)
-        NaN in bad pixels.
-    single, pair : (pixels,)
-        The best single star and the best pair, NaN where none was fitted.
-    """
-
-    model: CannonModel
+    model: CannonModel | XPModel
     row: Row
     unit: u.UnitBase
-    velocity: float
     wavelength: np.ndarray
     flux: np.ndarray
     error: np.ndarray
     single: np.ndarray
-    pair: np.ndarray
 
     def value(self, column: str) -> float:
         """A column as a plain number, NaN if it is masked or absent."""
@@ -79,6 +61,32 @@ class StarFit:
     def rejected(self) -> list[str]:
         """The flags for which the labels are withheld."""
         return [flag for flag in self.flags if flag in MASKING]
+
+
+@dataclass(frozen=True, eq=False)
+class StarFit(FittedStar):
+    """One star of `fit_stars`. A figure that is given this in place of a spectrum fits nothing.
+
+    Attributes
+    ----------
+    model : `~gaiaspec_specutils.CannonModel`
+    row : `~astropy.table.Row`
+        The columns of `~gaiaspec_specutils.characterize` and `~gaiaspec_specutils.fit_binary`.
+    unit : `~astropy.units.Unit`
+        Of the flux.
+    velocity : float
+        Of the single star in km/s, even if its fit was rejected; 0 if there was none.
+    wavelength : (pixels,)
+        Vacuum, nm, in the spectrum's own frame.
+    flux, error : (pixels,)
+        NaN in bad pixels.
+    single, pair : (pixels,)
+        The best single star and the best pair, NaN where none was fitted.
+    """
+
+    model: CannonModel
+    pair: np.ndarray
+    velocity: float
 
     def observed(self, rest: Any) -> np.ndarray:
         """Rest-frame wavelengths, as they fall in this spectrum."""
@@ -121,13 +129,18 @@ def one_star(spectrum: Any, options: dict[str, Any]) -> StarFit:
         if options:
             raise InputError(f"this star is already fitted: give {', '.join(options)} to fit_stars")
         return spectrum
+    return fit_stars(only_star(spectrum), **options)[0]
+
+
+def only_star(spectrum: Any) -> list[SpectrumBatch]:
+    """The spectrum of a figure that shows one star."""
     batches = to_batches(spectrum)
     if (count := sum(map(len, batches))) != 1:
         raise InputError(
             f"this figure shows one star, but the spectrum holds {count}. Pick one, as in "
             "spectrum[0], or use write_summaries"
         )
-    return fit_stars(batches, **options)[0]
+    return batches
 
 
 def good_pixels(batch: SpectrumBatch) -> tuple[np.ndarray, np.ndarray]:
@@ -152,4 +165,4 @@ def _curves(chunk: ChunkFit, examination: Examination) -> Iterator[tuple[Any, ..
     arrays = [array[:, shown] for array in (*good_pixels(batch), single, pair)]
     wavelength = batch.wavelength[shown]
     for velocity, *rows in zip(np.nan_to_num(chunk.found.velocity), *arrays, strict=True):
-        yield batch.unit, float(velocity), wavelength, *rows
+        yield batch.unit, wavelength, *rows, float(velocity)

@@ -10,7 +10,7 @@ from ..version import __version__
 from . import style
 from .metrics import plot_metrics
 from .spectra import plot_binary, plot_calcium, plot_spectrum
-from .star import StarFit, one_star
+from .star import FittedStar, one_star
 
 #: A4, in inches.
 PAGE = (11.69, 8.27)
@@ -32,6 +32,12 @@ _FLAGS = {
     "active": "emission in the calcium cores",
     "binary_candidate": "two stars fit better than one",
     "large_delta_velocity": "their lines are resolved",
+    "incomplete": "part of the spectrum is missing",
+    "blend": "the light of two stars",
+    "hot_star": "too hot for labels",
+    "errors_too_small": "they may be variances",
+    "partial_spectrum": "fitted from part of the range",
+    "no_abundances": "the survey has none for such stars",
     "no_photometry": "no parallax or colour was used",
     "prior_conflict": "the spectrum contradicts a prior",
 }
@@ -56,9 +62,7 @@ def plot_summary(
     `~matplotlib.figure.Figure`
     """
     star = one_star(spectrum, options)
-    figure = start_page(figure, star.source_id, name)
-    _write_verdict(figure, star)
-    _write_labels(figure, star)
+    figure = start_page(figure, star, name)
 
     def grid(rows: int, columns: int, **room: Any) -> Any:
         room |= {"left": _LEFT, "hspace": 0.08, "wspace": 0.06}
@@ -73,23 +77,25 @@ def plot_summary(
     _write_unit_once([whole[0], lines[0], pair[0]])
     figure.align_ylabels([*whole, *pair])
     plot_metrics(star, ax=figure.add_axes((0.765, 0.06, 0.155, 0.375)))
-    credit = f"gaiaspec-specutils {__version__}; {star.model.name}"
-    small: dict[str, Any] = {"fontsize": 6, "color": style.GREY, **style.VERBATIM}
-    figure.text(_RIGHT, 0.985, _printable(credit, 170), ha="right", va="top", **small)
     return figure
 
 
-def start_page(figure: Figure | None, source_id: int | None, name: str | None) -> Figure:
-    """An A4 page, headed by what is known of the star's identity."""
+def start_page(figure: Figure | None, star: FittedStar, name: str | None) -> Figure:
+    """An A4 page, headed by the star's identity, verdict and labels."""
     if figure is None:
         import matplotlib.pyplot as plt
 
         figure = plt.figure()
     figure.set(size_inches=PAGE, layout_engine="none")
-    parts = [] if source_id is None else [f"Source {source_id}"]
+    parts = [] if star.source_id is None else [f"Source {star.source_id}"]
     parts += [_printable(str(name), _LONGEST_NAME)] if name else []
     heading = "  ·  ".join(parts) or "Star without an id"
     figure.text(_LEFT, 0.945, heading, fontsize=13, weight="bold", **style.VERBATIM)
+    credit = f"gaiaspec-specutils {__version__}; {star.model.name}"
+    small: dict[str, Any] = {"fontsize": 6, "color": style.GREY, **style.VERBATIM}
+    figure.text(_RIGHT, 0.985, _printable(credit, 170), ha="right", va="top", **small)
+    _write_verdict(figure, star)
+    _write_labels(figure, star)
     return figure
 
 
@@ -107,7 +113,7 @@ def _write_unit_once(axes: list[Axes]) -> None:
             ax.set_ylabel("Flux", fontsize="medium")
 
 
-def _write_verdict(figure: Figure, star: StarFit) -> None:
+def _write_verdict(figure: Figure, star: FittedStar) -> None:
     reliable = bool(star.row["reliable"])
     verdict = "Reliable" if reliable else "No labels" if star.rejected else "Not reliable"
     colour = style.BLUE if reliable else style.VERMILION
@@ -118,10 +124,11 @@ def _write_verdict(figure: Figure, star: StarFit) -> None:
     figure.text(_LEFT + 0.105, 0.915, text, fontsize=size, **style.VERBATIM)
 
 
-def _write_labels(figure: Figure, star: StarFit) -> None:
+def _write_labels(figure: Figure, star: FittedStar) -> None:
     cells = {}
     if not star.rejected:
         cells = {style.title(name): _stated(star, name) for name in star.model.label_names}
+    if np.isfinite(star.value("velocity")):
         cells[style.title("velocity")] = _stated(star, "velocity", "_error_stat")
     if np.isfinite(snr := star.value("snr")):
         cells["S/N"] = style.minus_signs(f"{snr:.0f}")
@@ -136,5 +143,5 @@ def _write_labels(figure: Figure, star: StarFit) -> None:
         figure.text(_LEFT, 0.83, f"As a pair:  {pair}", fontsize=9, color=style.INK)
 
 
-def _stated(star: StarFit, column: str, error: str = "_error") -> str:
+def _stated(star: FittedStar, column: str, error: str = "_error") -> str:
     return style.with_error(star.value(column), star.value(column + error))

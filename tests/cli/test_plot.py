@@ -87,7 +87,7 @@ def test_xp_files_get_xp_plots(tmp_path, drawn):
     write_spectra(xp_spectra(2), tmp_path / "xp.ecsv")
     assert plot(tmp_path / "xp.ecsv", "-o", f"{tmp_path}/run.1/") == 0
     assert names(tmp_path / "run.1") == ["11_xp.png", "12_xp.png"]
-    assert "Source 12" in drawn[1] and "Residual" not in drawn[1]
+    assert "Source 12" in drawn[1] and "No labels" in drawn[1] and "Residual" in drawn[1]
 
 
 def test_fit_options_reach_the_fit(tmp_path, drawn):

@@ -1,16 +1,12 @@
 """The model file: a NumPy ``.npz`` of plain arrays, with a JSON header that has a version."""
 
-import hashlib
 import json
-import zipfile
-import zlib
 from dataclasses import asdict
-from io import BytesIO
 from typing import IO, Any
 
 import numpy as np
 
-from ...exceptions import InputError
+from ...model_files import digest, read_model_file
 from ..settings import FitSettings
 from .core import Domain, SpectralModel
 from .density import Density
@@ -23,8 +19,6 @@ FORMAT = "gaiaspec-specutils Cannon model"
 #: Version 2 added the empirical correction and the isochrone prior. A model that has neither is
 #: written as version 1, and so keeps its fingerprint.
 VERSION = 2
-#: Larger contents are refused before they are unpacked.
-MAX_BYTES = 2**30
 _DENSITY_PARTS = ("weights", "means", "covariances")
 
 
@@ -76,10 +70,7 @@ def _density(name: str, arrays: dict[str, np.ndarray]) -> Density:
 
 def fingerprint(model: SpectralModel) -> str:
     """A short hash of everything that the model's file would hold."""
-    digest = hashlib.sha256()
-    for array in _contents(model).values():
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:16]
+    return digest(_contents(model))
 
 
 def save(model: SpectralModel, file: IO[bytes]) -> None:
@@ -90,40 +81,7 @@ def save(model: SpectralModel, file: IO[bytes]) -> None:
 
 def load(file: IO[bytes], name: str) -> SpectralModel:
     """Read a model from an open binary file. ``name`` is for messages."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"{name}: unpacks to more than the limit of {MAX_BYTES:,} bytes")
-            # Reading each member whole checks its checksum before NumPy parses it.
-            arrays = {
-                member.removesuffix(".npy"): np.load(
-                    BytesIO(archive.read(member)), allow_pickle=False
-                )
-                for member in archive.namelist()
-            }
-        header = json.loads(arrays.pop("header").item())
-        if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
-        if header["version"] > VERSION:
-            raise InputError(
-                f"{name}: model format {header['version']} is newer than this release's "
-                f"{VERSION}; upgrade gaiaspec-specutils"
-            )
-        return _checked(_assemble(header, arrays))
-    except InputError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        MemoryError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise InputError(f"{name}: not a Cannon model file, or damaged ({error})") from error
+    return read_model_file(file, name, FORMAT, VERSION, lambda *parts: _checked(_assemble(*parts)))
 
 
 def _tuples(value: Any) -> Any:
@@ -134,8 +92,6 @@ def _tuples(value: Any) -> Any:
 
 
 def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> SpectralModel:
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError("it holds values that are not finite")
     fixed = _tuples(header)
     regimes = Regimes(arrays["seam_axis"], arrays["seam_overlap"], arrays["regime_side"])
     density = _density("kernel", arrays)

@@ -1,0 +1,1 @@
+"""The build and the scores of the bundled XP model."""
