@@ -26,7 +26,7 @@ def population(count, seed=0):
             "teff": np.where(giant, 4100 + 800 * along - 350 * fe_h, 4500 + 1700 * along),
             "logg": np.where(giant, 1.5 + 1.5 * along, 4.62 - 0.35 * along),
             "fe_h": fe_h,
-            "alpha_fe": 0.04 - 0.12 * fe_h,
+            "alpha_fe": 0.04 * giant - 0.12 * fe_h,
             "extinction_g": rng.uniform(0.05, np.where(giant, 2.0, 0.4)),
         }
     )

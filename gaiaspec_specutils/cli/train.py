@@ -1,13 +1,14 @@
-"""``gaiaspec train``: the choice between the two kinds of model."""
+"""``gaiaspec train``: the choice between the kinds of model."""
 
 import argparse
 
-from . import train_cannon, train_teff
+from . import train_cannon, train_teff, train_xp
 from .cannon_options import add_kinds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare both kinds."""
+    """Declare each kind."""
     cannon = "a spectral model, on RVS spectra and a catalogue of labels"
     teff = "a temperature flag, on catalogues of reference temperatures"
-    add_kinds(parser, cannon=(train_cannon, cannon), teff=(train_teff, teff))
+    xp = "an XP model, on XP spectra and a catalogue of labels"
+    add_kinds(parser, xp=(train_xp, xp), cannon=(train_cannon, cannon), teff=(train_teff, teff))

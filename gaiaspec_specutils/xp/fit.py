@@ -113,11 +113,11 @@ def fit_xp(
         {name: fits.flags[name] for name in fits.flags.dtype.names or ()},
     )
     if priors is not None or photometry is not None:
-        findings |= _constrain(fits, ids, priors, photometry)
+        findings |= sharpen(fits, ids, priors, photometry)
     return _table(model, ids, fits, findings)
 
 
-def _constrain(fits: Fits, ids: np.ma.MaskedArray, priors: Any, photometry: Any) -> Findings:
+def sharpen(fits: Fits, ids: np.ma.MaskedArray, priors: Any, photometry: Any) -> Findings:
     """Sharpen the fits in place. Gaia's colour and temperature came from XP, so add nothing."""
     from ..constraints.combine import Posterior, constrain
 

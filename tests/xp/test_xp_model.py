@@ -113,6 +113,6 @@ def test_training_names_what_it_lacks():
         gs.XPModel.train(spectra[:100], labels)
     with pytest.raises(InputError, match="lack fe_h"):
         gs.XPModel.train(spectra, labels["source_id", "teff", "logg", "alpha_fe"])
-    with pytest.raises(InputError, match="DR3 and DR4"):
+    with pytest.raises(InputError, match="one release"):
         parts = [replace(spectra[:700], release="DR3"), replace(spectra[700:], release="DR4")]
-        gs.XPModel.train(parts, labels)
+        gs.XPModel.train(parts, labels, epochs=1)

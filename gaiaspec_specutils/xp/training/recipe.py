@@ -27,7 +27,7 @@ from ..sampling import Grid, Samples, good_pixels, is_enough, normalised, per_wa
 from ..storage import Parts
 from . import calibration, impostors
 from .augment import Augmenter, Stars
-from .stars import References, divided, one_release, references, sky_cells
+from .stars import References, divided, references, sky_cells
 
 MIN_STARS = 300
 #: The share of sky cells on which errors and limits are set.
@@ -56,6 +56,8 @@ def train_model(
     batches = [per_wavelength(batch) for batch in to_batches(spectra)]
     instrument = instrument or XPModel.read().parts.instrument
     batch = stack_batches(batches)
+    if "," in (batch.release or ""):
+        raise InputError(f"the spectra must be of one release, not of {batch.release}")
     place, level = divided(batch.source_id)
     usable, known, origin = _usable(batch, labels, instrument)
     batch, place = batch[usable], place[usable]
@@ -76,7 +78,7 @@ def train_model(
     seen = batch.source_id[place >= holdout]
     provenance = {
         "name": name,
-        "release": one_release(batches),
+        "release": batch.release or "DR3",
         "package": f"gaiaspec-specutils {__version__}",
         "training_stars": int(training.sum()),
         "calibration_stars": int(calibrating.sum()),

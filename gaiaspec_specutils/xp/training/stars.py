@@ -10,7 +10,6 @@ from ...cannon.rows import Rows
 from ...catalog.columns import float_values, label_column, label_columns
 from ...catalog.join import match_rows
 from ...catalog.labels import possible_values
-from ...exceptions import InputError
 from ...io import SpectrumBatch
 from ...io.layouts import XP_UNIT
 from ..estimator import LABELS
@@ -87,11 +86,3 @@ def divided(ids: np.ma.MaskedArray) -> tuple[np.ndarray, int | None]:
     cell = np.arange(len(ids)) if level is None else sky_cells(ids, level)
     distinct, rank = np.unique(cell * _GOLDEN_RATIO % 1, return_inverse=True)
     return rank / len(distinct), level
-
-
-def one_release(batches: list[SpectrumBatch]) -> str:
-    """The release of some spectra. Those that do not say are taken to be DR3's."""
-    releases = {batch.release or "DR3" for batch in batches}
-    if len(releases) > 1:
-        raise InputError(f"the spectra are of {' and '.join(sorted(releases))}; use one release")
-    return releases.pop()
