@@ -200,7 +200,10 @@ def test_any_numbers_give_a_possible_star_or_a_flag():
     found = gs.add_stellar_properties(table)
     known = ~found["mass"].mask
     assert known.sum() > 100
-    assert np.isfinite(values(found)[known]).all()
+    gaps = ~np.isfinite(values(found)[known])
+    assert not gaps[:, ["distance" not in name for name in NUMBERS]].any()
+    g = table["phot_g_mean_mag"][known]
+    assert not gaps[(g > 0) & (g < 30)].any()  # a distance needs G or a parallax
     assert np.all((found["mass"][known] > 0.08) & (found["mass"][known] < 20))
     assert all(found["properties_flags"][~known])
 
