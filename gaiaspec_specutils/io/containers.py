@@ -30,7 +30,7 @@ from .arrow import (
     table_meta,
     to_array,
 )
-from .dialect import Dialect, read_dialect
+from .dialect import Dialect, is_ruled, read_dialect
 from .source import Source, check_fits_in_memory, quiet_astropy
 
 #: The FITS card or VOTable INFO that holds, as JSON, what those formats have no place for.
@@ -89,8 +89,11 @@ def _text(source: Source) -> Iterator[StoredTable]:
         return
     lines = source.read()[dialect.header_start :].decode("utf-8-sig").splitlines()
     options: dict[str, Any] = {"fill_values": [(gap, "0") for gap in text.GAPS], "guess": False}
-    if "fixed" in dialect.astropy_format and lines[1].strip("- "):
-        options["header_rows"] = ["name", "unit"]
+    if dialect.astropy_format != "ascii.ipac":
+        rule = 2 if lines[1].strip("- ") else 1
+        options["header_rows"] = ["name", "unit"][:rule]
+        if not is_ruled(lines[rule], lines):
+            raise InputError("some of its values are not under the dashes that mark the columns")
     with quiet_astropy():
         table = Table.read(lines, format=dialect.astropy_format, **options)
     yield StoredTable.of(_finish(table))

@@ -144,10 +144,22 @@ def _fixed_width(lines: list[str]) -> tuple[str, int] | None:
     if lines[0].startswith("|") and lines[0].rstrip().endswith("|") and "|" not in lines[-1]:
         return "ascii.ipac", 0
     for index, line in enumerate(lines[1:], 1):
-        if re.fullmatch(r" *-+( +-+)+ *", line):
-            has_units = index > 1 and len(lines[index - 2]) == len(line) == len(lines[index - 1])
+        if is_ruled(line, lines[index - 1 :]):
+            above = lines[max(index - 2, 0)]  # the names, if the line over the rule has units
+            has_units = (
+                index > 1 and len(above.split()) == len(line.split()) and is_ruled(line, [above])
+            )
             return "ascii.fixed_width_two_line", index - 1 - has_units
     return None
+
+
+def is_ruled(rule: str, lines: list[str]) -> bool:
+    """Whether a line is of runs of dashes, outside which these lines have nothing."""
+    if not re.fullmatch(r" *-+( +-+)+ *", rule):
+        return False
+    pattern = re.compile(rule.rstrip().replace("-", ".") + " *")
+    rows = (line for line in lines if not line.startswith("#"))
+    return all(pattern.fullmatch(line.ljust(len(rule))) for line in rows)
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -1,7 +1,6 @@
 """A `~specutils.Spectrum` whose source ids stay with its stars, to and from plain arrays."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 import astropy.units as u
@@ -126,20 +125,24 @@ class GaiaSpectrum(Spectrum):
             meta=_with_ids(self.meta, spectrum_ids(self)[stars]),
         )
 
-    def __reduce__(self) -> tuple[Callable[[], "GaiaSpectrum"], tuple[()]]:
+    def __reduce__(self) -> tuple[Callable[..., Spectrum], tuple[type, dict[str, Any]]]:
         """Leave out the WCS, which cannot be pickled. The spectral axis gives it back."""
         names = ("flux", "spectral_axis", "spectral_axis_index", "mask")
         parts = {name: getattr(self, name) for name in names}
         parts["meta"] = {key: value for key, value in self.meta.items() if key != "original_wcs"}
         if (error := self.uncertainty) is not None:
             parts["uncertainty"] = type(error)(error.array, unit=error.unit, copy=False)
-        return partial(type(self), **parts), ()
+        return _rebuild, (type(self), parts)
 
     __add__ = __radd__ = _keeping_ids(Spectrum.__add__)
     __sub__ = _keeping_ids(Spectrum.__sub__)
     __mul__ = __rmul__ = _keeping_ids(Spectrum.__mul__)
     __truediv__ = _keeping_ids(Spectrum.__truediv__)
     __pow__ = _keeping_ids(Spectrum.__pow__)
+
+
+def _rebuild(kind: type[Spectrum], parts: dict[str, Any]) -> Spectrum:
+    return kind(**parts)
 
 
 def _is_spectral_range(item: Any) -> bool:

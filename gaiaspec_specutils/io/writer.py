@@ -50,7 +50,7 @@ MAX_FITS_COLUMNS = 999
 _MASKED_COLUMN = "astropy.table.column.MaskedColumn"
 #: Text that a spreadsheet would run. Signed numbers and sexagesimal angles are harmless.
 _FORMULA = r"^(\s*(?:[=@]|[+\-].*[^\d\s.:eE+\-]))"
-_NEEDS_QUOTES = r'[",;|\t\r\n]|^(#|null$|nan$|$)'
+_NEEDS_QUOTES = r'[",;|\t\r\n]|^(#|$)'
 _STRUCTURAL_CARD = re.compile(r"(T[A-Z]{3,4}|NAXIS)_*\d+|UCD_+\d+|CHECKSUM|DATASUM|END", re.I)
 
 
@@ -241,6 +241,7 @@ def _write_parquet(output: _Output, stream: IO[bytes]) -> None:
 
 def _write_csv(output: _Output, stream: IO[bytes]) -> None:
     delimiter, guarded = "\t" if output.kind == "tsv" else ",", output.kind != "ecsv"
+    needs_quotes = _NEEDS_QUOTES if guarded else f"{_NEEDS_QUOTES}|^(null|nan)$"
     names = [re.sub(_FORMULA, r"'\1", name) if guarded else name for name in output.schema.names]
     quoted = (n if re.fullmatch(r"[\w.]+", n) else '"' + n.replace('"', '""') + '"' for n in names)
     stream.write(f"{delimiter.join(quoted)}\n".encode())
@@ -257,7 +258,7 @@ def _write_csv(output: _Output, stream: IO[bytes]) -> None:
                 arrays[index] = (
                     pc.replace_substring_regex(array, _FORMULA, r"'\1") if guarded else array
                 )
-                pattern = _NEEDS_QUOTES if len(arrays) > 1 else ""
+                pattern = needs_quotes if len(arrays) > 1 else ""
                 quote = quote or bool(pc.any(pc.match_substring_regex(array, pattern)).as_py())
         if all(array.null_count for array in arrays):  # a row of nothing would be skipped
             arrays[0], quote = arrays[0].cast(pa.string()).fill_null(""), True

@@ -84,6 +84,13 @@ def test_a_masked_condition_selects_only_what_is_known(stack):
     assert ids_of(stack[np.ma.array([True] * 4, mask=[0, 1, 0, 1])]) == [IDS[0], IDS[2]]
 
 
+def test_a_deep_copy_shares_nothing(stack):
+    other = copy.deepcopy(stack)
+    other.data[:], other.uncertainty.array[:], other.mask[:] = 0, 0, True
+    np.testing.assert_array_equal(to_batches(stack)[0].flux, BATCH.flux)
+    np.testing.assert_array_equal(stack.uncertainty.array, BATCH.error)
+
+
 def test_an_ordinary_stack_is_not_copied(stack):
     (batch,) = to_batches(stack)
     assert np.shares_memory(batch.flux, stack.data)

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+from pathlib import Path
 
 import astropy.units as u
 import numpy as np
@@ -210,6 +211,34 @@ def test_aligned_and_transposed_tables(tmp_path, form, names):
     back = io.read_table(tmp_path / "t")
     assert [c.tolist() for c in back.itercols()] == [names, IDS[:3], [5000.5, None, 6000]]
     assert back.colnames == table.colnames
+
+
+def test_values_wider_than_their_dashes_are_never_cut(tmp_path):
+    top = "name teff\n---- ----\n"
+    assert io.read_table(save(tmp_path / "t", f"{top}Vega 9602.5\n"))["teff"].tolist() == [9602.5]
+    with pytest.raises(InputError, match="not under the dashes"):
+        io.read_table(save(tmp_path / "t", top + "Vega 9602\n" * 50 + "Mira 2918.5\n"))
+    table = io.read_table(save(tmp_path / "t", "name teff\n        K\n---- ----\nHD 1 5000\n"))
+    assert (list(table[0]), table["teff"].unit) == (["HD 1", 5000], u.K)
+
+
+def test_a_large_fits_file_is_read_in_chunks(tmp_path):
+    table = Table(results(3000))
+    table["wide"], table["count"] = np.ones((3000, 1100)), np.arange(3000, dtype=np.uint16)
+    table.write(tmp_path / "big.fits")
+    names = ["count", "source_id", "reliable", "flags"]
+    chunks = list(io.iter_table(tmp_path / "big.fits", 1000, columns=names))
+    for name in names:
+        assert [value for chunk in chunks for value in chunk[name].tolist()] == table[name].tolist()
+
+
+@pytest.mark.parametrize("suffix", ["fits", "parquet", "vot"])
+def test_results_stored_by_the_first_release(suffix):
+    table = io.read_table(Path(__file__).parents[1] / "stored" / f"labels_1.{suffix}")
+    assert table["source_id"].tolist() == IDS[:2]
+    assert table["teff"].tolist() == [pytest.approx(5700, abs=100), None]
+    assert (table["fe_h"].unit, table.meta["layout"]) == (u.dex, 1)
+    assert table["flags"].tolist() == ["", "no_data"]
 
 
 @pytest.mark.parametrize(
