@@ -14,11 +14,13 @@ from ..catalog.ids import id_column, stored_source_ids, table_source_ids
 from ..catalog.names import list_names
 from ..exceptions import InputError
 from .arrow import from_arrow, to_arrow
-from .containers import CHUNK_CELLS, Request, stored_tables
+from .containers import CHUNK_CELLS, NOTES_KEY, Request, stored_tables
 from .dialect import read_dialect
 from .paths import PathLike
 from .source import Source, named_errors, quiet_astropy
 from .text import drops_comments, read_blocks
+
+_KEPT_KEYS = re.compile(r"ARROW:schema|pandas|gaiaspec_meta|table_meta_yaml|table::len::.*")
 
 
 def read_table(path: PathLike) -> Table:
@@ -149,8 +151,16 @@ def extra_content(path: PathLike) -> str | None:
             ):
                 return "comments or a title"
             return "units" if dialect.notes and not dialect.is_ecsv else None
-        several = source.kind == "zip" or len(list(stored_tables(source))) > 1
-        return "other tables" if several else None
+        if source.kind == "parquet":
+            keys = map(bytes.decode, pq.read_metadata(source.seekable()).metadata or {})
+            foreign = [key for key in keys if not _KEPT_KEYS.fullmatch(key)]
+            return f"the metadata {list_names(foreign)}" if foreign else None
+        if source.kind == "zip" or len(list(stored_tables(source))) > 1:
+            return "other tables"
+        content = source.read()
+        is_ours = f'name="{NOTES_KEY}"'.encode() in content
+        notes = re.search(rb"<(INFO|PARAM|COOSYS|TIMESYS|GROUP)|</RESOURCE>\s*<RES", content)
+        return "INFO, PARAM or COOSYS elements" if notes and not is_ours else None
 
 
 def is_id_list(path: PathLike) -> bool:

@@ -142,7 +142,7 @@ class _Output:
         for table in regrouped(self.tables(), 250_000):
             fields = [field.with_type(_stored_type(field, self.kind)) for field in table.schema]
             schema = pa.schema(fields, table.schema.metadata)
-            yield table if schema == table.schema else table.cast(schema)
+            yield pa.table(list(map(_cast, table.columns, fields)), schema=schema)
 
     def whole(self) -> Table:
         chunks, size = [], 0
@@ -197,6 +197,13 @@ def _stored_type(field: pa.Field, kind: str) -> pa.DataType:
     if kind in ("fits", "votable") and (types.is_unsigned_integer(found) or types.is_int8(found)):
         return pa.type_for_alias(f"int{min(2 * found.bit_width, 64)}")
     return found if _is_scalar(found) or types.is_nested(found) else pa.string()
+
+
+def _cast(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    try:
+        return column if column.type == field.type else column.cast(field.type)
+    except pa.ArrowException as error:
+        raise InputError(f"column {field.name!r} is of {column.type}; write parquet") from error
 
 
 def _is_scalar(kind: pa.DataType) -> bool:
@@ -347,6 +354,9 @@ def _write_fits(output: _Output, stream: IO[bytes]) -> None:
             nulls[name] = output.null(name, column.dtype)
             table[name] = MaskedColumn(column, fill_value=nulls[name])
     table.meta = _header_entries(output, table, "fits")
+    for key in ("comments", "HISTORY"):
+        if isinstance(lines := output.meta.get(key), list):
+            table.meta[key] = [re.sub(r"[^ -~]", "?", str(line)) for line in lines]
     described = [column for column in table.itercols() if column.description or column.meta]
     hdu = fits.table_to_hdu(table, character_as_bytes=True)
     if described or output.serialized:

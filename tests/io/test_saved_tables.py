@@ -187,6 +187,19 @@ def test_a_data_frame_is_written_with_its_named_index(tmp_path):
         assert [c.tolist() for c in table.itercols()] == [IDS[:2], [5000, None], [None, 1]]
 
 
+def test_history_cards_stay_cards(tmp_path):
+    table = Table(results(), meta={"HISTORY": ["made"], "comments": ["mine"]})
+    io.write_table(table, tmp_path / "out.fits")
+    for read in (Table.read, io.read_table):
+        assert {key: read(tmp_path / "out.fits").meta[key] for key in table.meta} == table.meta
+
+
+def test_a_column_that_a_format_cannot_hold_is_named(tmp_path):
+    for cells in ([b"\xff"], [{"a": 1}]):
+        with pytest.raises(InputError, match="column 'odd'"):
+            io.write_table(pa.table({"odd": cells}), tmp_path / "out.fits")
+
+
 def test_too_many_columns_for_fits(tmp_path):
     table = pa.table({f"c{index}": [1.0] for index in range(1000)})
     with pytest.raises(InputError, match=r"1,000 columns.*999"):
@@ -261,6 +274,10 @@ def test_what_a_file_holds_besides_its_table(tmp_path):
     for suffix in FORMATS:
         io.write_table(results(), tmp_path / f"out.{suffix}")
         assert io.extra_content(tmp_path / f"out.{suffix}") is None
+    pq.write_table(pa.table({"a": [1]}, metadata={"owner": "me"}), tmp_path / "in.parquet")
+    assert "owner" in io.extra_content(tmp_path / "in.parquet")
+    query = (tmp_path / "out.vot").read_text().replace('name="GAIASPEC"', 'name="QUERY"')
+    assert "INFO" in io.extra_content(save(tmp_path / "in.vot", query))
     fits.setval(tmp_path / "out.fits", "OBSERVER", value="me")
     assert "OBSERVER" in io.extra_content(tmp_path / "out.fits")
     fits.append(tmp_path / "out.fits", np.ones(3))
