@@ -20,7 +20,7 @@ def _is_command() -> bool:
 
 # The command loads the readers later, so that it can answer --help and Ctrl-C without them.
 if not _is_command():
-    from . import io
+    from .io import registry  # noqa: F401 (registers the formats)
 
 _EXPORTS = {
     "training.cross_validation": ["cross_validate"],
@@ -42,6 +42,7 @@ _EXPORTS = {
     ],
     "io": ["GaiaSpectrum", "read_spectra", "read_table", "write_table"],
     "constraints.properties": ["add_stellar_properties"],
+    "targets": ["characterize_targets"],
     "xp": ["XPModel", "fit_xp"],
     "teff": ["GaiaTable", "TeffQualityMixin", "TeffQualityModel", "add_teff_quality"],
 }
