@@ -1,9 +1,9 @@
 """Interstellar extinction from the map of Schlegel, Finkbeiner & Davis (1998), on plain arrays.
 
 The map gives the whole column at a resolution of one degree. An exponential layer spreads it
-along the line of sight. The layer and the errors were fitted to the colour excesses of APOGEE
-stars and to the extinctions of open clusters. Angles are Galactic, in degrees; extinctions are
-A_V in mag. Arguments are arrays of one shape, in which NaN means unknown.
+along the line of sight. Layer and errors were fitted to the colour excesses of stars with
+spectroscopic temperatures and to the extinctions of open clusters. Angles are Galactic, in degrees;
+extinctions are A_V in mag. Arguments are arrays of one shape, in which NaN means unknown.
 """
 
 from functools import cache
@@ -18,7 +18,8 @@ MAP_VERSION = 1
 NODES_PER_DEGREE = 2
 
 _AV_PER_EBV, _SATURATION = 2.99, 0.068  # the map overstates the thickest columns
-_SCALE_HEIGHT, _BUBBLE_RADIUS = 0.118, 0.07  # kpc
+#: In kpc: the layer's scale height, and the radii at which the dust and its nearest clouds set in.
+_SCALE_HEIGHT, _BUBBLE_RADIUS, _CLOUD_RADIUS = 0.118, 0.22, 0.09
 #: Relative errors: of a mapped column, of one guessed from latitude, and of one with no position.
 _MAPPED_ERROR, _LATITUDE_ERROR, _BLIND_ERROR = 0.24, 0.8, 1.2
 #: The relative error that clouds add, for a star in front of nearly all of the column.
@@ -108,20 +109,21 @@ def extinction_at(
     >>> distance, error = rough_distance(np.array([7.36]), np.array([0.03]))
     >>> dust = extinction_at(np.array([166.6]), np.array([-23.5]), distance, error)
     >>> print(f"{dust.value[0]:.1f} +- {dust.error[0]:.1f}")
-    0.3 +- 0.2
+    0.1 +- 0.1
     """
     column, column_error = whole_column(longitude, latitude)
     inward = np.nan_to_num(np.cos(longitude * (np.pi / 180)))
     thinning = _sine(latitude) / _SCALE_HEIGHT + np.exp(-2.13 - 1.41 * inward)  # per kpc
 
-    def share(reach: np.ndarray) -> np.ndarray:
-        return 1 - np.exp(-thinning * reach / (1 + (_BUBBLE_RADIUS / (reach + 1e-6)) ** 2))
+    def share(reach: np.ndarray, radius: float = _BUBBLE_RADIUS) -> np.ndarray:
+        return 1 - np.exp(-thinning * reach / (1 + (radius / (reach + 1e-6)) ** 2))
 
     step = np.exp(log_distance_error)
     near, far = share(distance / step), share(distance * step)
     mean = 0.5 * (near + far)
-    clouds = _CLOUD_ERROR * mean * (1 - mean)
-    variance = (column_error**2 + 0.02**2) * mean**2
+    exposed = share(distance, _CLOUD_RADIUS)
+    clouds = _CLOUD_ERROR * exposed * (1 - exposed)
+    variance = (column_error**2 + 0.02**2) * exposed**2
     variance += column**2 * (clouds**2 + 0.25 * (far - near) ** 2)
     return Extinction(column * mean, np.sqrt(variance), column)
 
