@@ -1,4 +1,4 @@
-.. Written by tools/build_teff_model.py for model bundled 743c94543359.
+.. Written by tools/build_teff_model.py for model bundled fc7c6614d548.
 
 Stars with all 27 columns
 ~~~~~~~~~~~~~~~~~~~~~~~~~
@@ -7,78 +7,62 @@ Stars with all 27 columns
    :header-rows: 1
 
    model,threshold,stars,auc,calibration,precision,recall,f1,median,p90
-   this model,125,1829,0.794,0.037,0.807,0.365,0.503,-15,157
-   this model,250,1829,0.867,0.035,0.934,0.781,0.851,-51,214
+   this model,125,1829,0.807,0.042,0.822,0.463,0.592,-17,155
+   this model,250,1829,0.884,0.028,0.936,0.810,0.869,-51,215
+   survey held out,125,1829,0.731,0.080,0.767,0.353,0.484,-34,174
+   survey held out,250,1829,0.840,0.054,0.909,0.804,0.853,-63,242
+   atmosphere columns,125,1829,0.797,0.027,0.841,0.273,0.412,-34,147
+   atmosphere columns,250,1829,0.877,0.022,0.938,0.803,0.865,-57,212
+   sky columns,125,1829,0.770,0.025,0.791,0.450,0.574,-44,162
+   sky columns,250,1829,0.858,0.026,0.903,0.903,0.903,-63,248
+   core columns,125,1829,0.653,0.125,0.728,0.088,0.156,-33,188
+   core columns,250,1829,0.699,0.115,0.866,0.720,0.786,-50,286
+   no parallax,125,1829,0.748,0.101,0.773,0.263,0.392,-29,167
+   no parallax,250,1829,0.838,0.096,0.935,0.632,0.754,-56,219
    published,125,1829,0.666,0.081,0.619,0.745,0.676,-56,221
    published,250,1829,0.766,0.083,0.872,0.869,0.870,-66,270
    all good,125,1829,,,0.518,1.000,0.683,-62,369
    all good,250,1829,,,0.808,1.000,0.894,-62,369
 
-The same stars, under other conditions
-~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~
-
-.. csv-table::
-   :header-rows: 1
-
-   model,threshold,stars,auc,calibration,precision,recall,f1,median,p90
-   seed 1,125,1829,0.792,0.029,0.828,0.366,0.508,-12,147
-   seed 1,250,1829,0.868,0.033,0.936,0.785,0.854,-52,212
-   seed 2,125,1829,0.791,0.039,0.820,0.335,0.476,-17,145
-   seed 2,250,1829,0.865,0.034,0.937,0.775,0.848,-54,211
-   no student,125,1829,0.791,0.031,0.819,0.287,0.425,-8,155
-   no student,250,1829,0.861,0.033,0.935,0.735,0.823,-45,214
-   survey held out,125,1829,0.720,0.067,0.701,0.385,0.497,-38,200
-   survey held out,250,1829,0.816,0.037,0.898,0.787,0.839,-70,251
-   20% parallax noise,125,1829,0.741,0.043,0.742,0.325,0.452,-31,180
-   20% parallax noise,250,1829,0.825,0.038,0.923,0.719,0.809,-56,228
-   30% parallax noise,125,1829,0.721,0.058,0.706,0.296,0.418,-35,205
-   30% parallax noise,250,1829,0.808,0.045,0.918,0.689,0.787,-58,230
-   atmosphere columns,125,1829,0.780,0.030,0.833,0.253,0.388,-27,145
-   atmosphere columns,250,1829,0.850,0.035,0.929,0.746,0.828,-55,220
-   sky columns,125,1829,0.733,0.033,0.733,0.093,0.165,-30,184
-   sky columns,250,1829,0.771,0.027,0.922,0.593,0.722,-48,229
-   core columns,125,1829,0.648,0.083,0.781,0.086,0.156,23,166
-   core columns,250,1829,0.660,0.090,0.901,0.466,0.614,-43,250
-
 By kind of star
 ~~~~~~~~~~~~~~~
-
-The published models need all 27 columns, so they have fewer stars, or no line.
 
 .. csv-table::
    :header-rows: 1
 
    sample,model,threshold,stars,auc,calibration,precision,recall,f1,median,p90
-   all,this model,125,6513,0.757,0.045,0.826,0.347,0.488,4,157
-   all,this model,250,6513,0.890,0.008,0.952,0.919,0.935,-62,202
-   all,core columns,125,6513,0.686,0.062,0.797,0.284,0.419,-6,166
-   all,core columns,250,6513,0.820,0.035,0.944,0.824,0.880,-62,206
-   all,published,125,1829,0.666,0.081,0.619,0.745,0.676,-56,221
-   all,published,250,1829,0.766,0.083,0.872,0.869,0.870,-66,270
-   all,all good,125,6513,,,0.600,1.000,0.750,-60,274
-   all,all good,250,6513,,,0.879,1.000,0.935,-60,274
-   no weak references,this model,125,4224,0.766,0.018,0.798,0.362,0.499,-1,170
-   no weak references,this model,250,4224,0.865,0.014,0.936,0.878,0.906,-58,215
-   no weak references,core columns,125,4224,0.680,0.094,0.789,0.241,0.369,-3,174
-   no weak references,core columns,250,4224,0.769,0.056,0.922,0.730,0.815,-57,228
-   no weak references,published,125,1818,0.666,0.081,0.620,0.745,0.677,-56,219
-   no weak references,published,250,1818,0.765,0.084,0.873,0.868,0.871,-66,267
-   no weak references,all good,125,4224,,,0.546,1.000,0.706,-60,312
-   no weak references,all good,250,4224,,,0.848,1.000,0.918,-60,312
-   giants,this model,125,1207,0.876,0.066,0.861,0.690,0.766,24,141
-   giants,this model,250,1207,0.967,0.053,0.955,0.972,0.963,8,207
-   giants,core columns,125,1207,0.809,0.150,0.804,0.713,0.756,21,164
-   giants,core columns,250,1207,0.909,0.081,0.936,0.920,0.928,11,218
-   giants,published,125,43,0.787,0.141,0.621,0.900,0.735,-88,193
-   giants,published,250,43,0.849,0.081,0.946,0.972,0.959,-78,200
-   giants,all good,125,1207,,,0.567,1.000,0.723,37,371
-   giants,all good,250,1207,,,0.827,1.000,0.905,37,371
-   bright (G < 9),this model,125,3618,0.745,0.070,0.867,0.336,0.485,9,141
-   bright (G < 9),this model,250,3618,0.915,0.022,0.968,0.986,0.977,-71,191
-   bright (G < 9),core columns,125,3618,0.684,0.060,0.817,0.373,0.512,-11,158
-   bright (G < 9),core columns,250,3618,0.884,0.034,0.961,0.984,0.973,-71,193
-   bright (G < 9),all good,125,3618,,,0.651,1.000,0.789,-66,225
-   bright (G < 9),all good,250,3618,,,0.918,1.000,0.957,-66,225
+   all,this model,125,8689,0.775,0.037,0.850,0.348,0.494,-28,146
+   all,this model,250,8689,0.885,0.011,0.943,0.923,0.933,-65,210
+   all,all good,125,8689,,,0.580,1.000,0.734,-62,309
+   all,all good,250,8689,,,0.858,1.000,0.924,-62,309
+   no weak references,this model,125,5370,0.777,0.023,0.829,0.378,0.519,-24,158
+   no weak references,this model,250,5370,0.876,0.014,0.933,0.895,0.914,-63,220
+   no weak references,all good,125,5370,,,0.543,1.000,0.704,-63,317
+   no weak references,all good,250,5370,,,0.844,1.000,0.915,-63,317
+   giants,this model,125,1307,0.918,0.038,0.918,0.661,0.768,-11,119
+   giants,this model,250,1307,0.969,0.025,0.962,0.951,0.957,4,201
+   giants,all good,125,1307,,,0.542,1.000,0.703,49,440
+   giants,all good,250,1307,,,0.797,1.000,0.887,49,440
+   bright (G < 9),this model,125,5434,0.748,0.042,0.876,0.304,0.451,-34,137
+   bright (G < 9),this model,250,5434,0.874,0.010,0.950,0.973,0.961,-74,204
+   bright (G < 9),all good,125,5434,,,0.620,1.000,0.765,-68,259
+   bright (G < 9),all good,250,5434,,,0.894,1.000,0.944,-68,259
+   masked by 0.1.0,this model,125,167,0.831,0.087,0.625,0.102,0.175,-23,234
+   masked by 0.1.0,this model,250,167,0.888,0.077,0.845,0.671,0.748,-83,365
+   masked by 0.1.0,all good,125,167,,,0.293,1.000,0.454,-35,5008
+   masked by 0.1.0,all good,250,167,,,0.437,1.000,0.608,-35,5008
+   "masked, not weak",this model,125,101,0.769,0.133,0.625,0.116,0.196,-23,234
+   "masked, not weak",this model,250,101,0.863,0.093,0.873,0.762,0.814,-72,275
+   "masked, not weak",all good,125,101,,,0.426,1.000,0.597,-72,778
+   "masked, not weak",all good,250,101,,,0.624,1.000,0.768,-72,778
+   above 7500 K,this model,125,208,0.687,0.036,,0.000,0.000,,
+   above 7500 K,this model,250,208,0.703,0.078,0.200,0.022,0.040,-944,5611
+   above 7500 K,all good,125,208,,,0.101,1.000,0.183,170,5111
+   above 7500 K,all good,250,208,,,0.216,1.000,0.356,170,5111
+   metal-poor (JINAbase),this model,125,89,0.837,0.074,0.545,0.194,0.286,59,299
+   metal-poor (JINAbase),this model,250,89,0.898,0.113,0.774,0.891,0.828,106,344
+   metal-poor (JINAbase),all good,125,89,,,0.348,1.000,0.517,229,1083
+   metal-poor (JINAbase),all good,250,89,,,0.517,1.000,0.681,229,1083
 
 The corrected temperature
 ~~~~~~~~~~~~~~~~~~~~~~~~~
@@ -86,34 +70,63 @@ The corrected temperature
 .. csv-table::
    :header-rows: 1
 
-   sample,model,stars,in domain,error ratio,coverage,"ratio, on scale","coverage, on scale"
-   all 27 columns,this model,1829,0.947,0.617,0.742,0.672,0.755
-   all 27 columns,seed 1,1829,0.947,0.626,0.728,0.667,0.755
-   all 27 columns,seed 2,1829,0.947,0.629,0.722,0.654,0.746
-   all 27 columns,no student,1829,0.947,0.617,0.742,0.672,0.755
-   all 27 columns,survey held out,1829,0.963,0.827,0.572,0.827,0.572
-   all 27 columns,20% parallax noise,1829,0.920,0.739,0.666,0.779,0.689
-   all 27 columns,30% parallax noise,1829,0.893,0.786,0.638,0.852,0.650
-   all 27 columns,atmosphere columns,1829,0.949,0.663,0.716,0.705,0.728
-   all 27 columns,sky columns,1829,0.952,0.735,0.699,0.787,0.705
-   all 27 columns,core columns,1829,0.970,0.991,0.633,1.083,0.635
-   all,this model,6513,0.979,0.471,0.722,0.419,0.735
-   all,core columns,6513,0.985,0.547,0.692,0.500,0.704
-   no weak references,this model,4224,0.969,0.528,0.690,0.507,0.705
-   no weak references,core columns,4224,0.979,0.665,0.646,0.664,0.652
-   giants,this model,1207,0.988,0.327,0.746,0.332,0.739
-   giants,core columns,1207,0.988,0.358,0.741,0.366,0.742
-   bright (G < 9),this model,3618,0.994,0.378,0.737,0.327,0.747
-   bright (G < 9),core columns,3618,0.994,0.399,0.741,0.348,0.753
+   sample,model,stars,miss,error_ratio,coverage,outliers
+   all 27 columns,this model,1829,72,0.604,0.774,0.033
+   all 27 columns,survey held out,1829,98,0.822,0.683,0.060
+   all 27 columns,atmosphere columns,1829,73,0.607,0.775,0.032
+   all 27 columns,sky columns,1829,80,0.670,0.742,0.036
+   all 27 columns,core columns,1829,111,0.926,0.788,0.031
+   all 27 columns,no parallax,1829,89,0.744,0.791,0.024
+   all,this model,8689,53,0.495,0.781,0.045
+   all,survey held out,8689,59,0.559,0.744,0.058
+   no weak references,this model,5370,59,0.522,0.760,0.041
+   no weak references,survey held out,5370,70,0.614,0.707,0.060
+   giants,this model,1307,39,0.351,0.822,0.033
+   giants,survey held out,1307,41,0.363,0.809,0.036
+   bright (G < 9),this model,5434,45,0.446,0.797,0.043
+   bright (G < 9),survey held out,5434,48,0.475,0.780,0.051
+   masked by 0.1.0,this model,167,219,0.650,0.653,0.162
+   masked by 0.1.0,survey held out,167,298,0.883,0.647,0.192
+   "masked, not weak",this model,101,130,0.857,0.713,0.089
+   "masked, not weak",survey held out,101,127,0.837,0.693,0.129
+   above 7500 K,this model,208,924,1.019,0.611,0.212
+   above 7500 K,survey held out,208,1076,1.187,0.543,0.255
+   metal-poor (JINAbase),this model,89,149,0.619,0.573,0.169
+   metal-poor (JINAbase),survey held out,89,144,0.596,0.483,0.202
 
-Reach of the domain
-~~~~~~~~~~~~~~~~~~~
+The thermometer alone
+~~~~~~~~~~~~~~~~~~~~~
+
+These come from a thermometer trained without a fifth of the sky. The APOGEE stars lie there, and
+their parallaxes are simulated. The other two samples have real parallaxes.
 
 .. csv-table::
    :header-rows: 1
 
-   rows with a temperature,number,in domain,"outside, rejected","of those, published model agrees",in published models' ranges
-   ordinary DR3 rows,323,18.3%,1.2%,4 of 4,9.3%
-   "ordinary, G < 17",89,49.4%,1.1%,1 of 1,33.7%
-   clusters,49801,78.9%,0.7%,346 of 346,59.0%
-   peculiar,2179,31.1%,10.9%,238 of 238,66.8%
+   sample,stars,offset,miss,coverage,"miss, no parallax","coverage, no parallax"
+   "APOGEE, column A_V 0 to 0.3",2370,+11,54,0.72,67,0.74
+   "APOGEE, column A_V 0.3 to 1",1492,+15,72,0.68,79,0.77
+   "APOGEE, column A_V 1 to 3",2477,+12,112,0.70,151,0.74
+   "APOGEE, column A_V 3 to 40",1744,+13,130,0.72,175,0.71
+   "APOGEE, log g -1 to 1.5",1886,-0,49,0.71,75,0.75
+   "APOGEE, log g 1.5 to 2.5",2013,+21,79,0.69,92,0.78
+   "APOGEE, log g 2.5 to 3.5",1654,+25,98,0.71,121,0.74
+   "APOGEE, log g 3.5 to 6",2530,+15,130,0.71,150,0.69
+   "APOGEE, [Fe/H] -3 to -1",1024,-28,74,0.66,83,0.79
+   "APOGEE, [Fe/H] -1 to -0.5",1403,+25,68,0.70,88,0.75
+   "APOGEE, [Fe/H] -0.5 to 0",3653,+11,92,0.70,114,0.72
+   "APOGEE, [Fe/H] 0 to 1",2003,+29,93,0.75,114,0.74
+   the flag's references,5304,-26,75,0.75,,
+   Kepler giants,2710,+71,74,0.61,,
+
+Ordinary tables
+~~~~~~~~~~~~~~~
+
+.. csv-table::
+   :header-rows: 1
+
+   rows with a temperature,number,verdict,basis is catalogue,accepted,median error
+   a random DR3 sample,323,100%,14%,10%,278
+   queries with few columns,19108,100%,66%,51%,167
+   open clusters,49801,100%,88%,40%,205
+   peculiar objects,2179,100%,33%,9%,541

@@ -2,54 +2,39 @@
 
 import argparse
 import io
+import lzma
+import tempfile
 import textwrap
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import teff_thermometer
 from astropy.table import Table, vstack
 
-from gaiaspec_specutils.catalog.gaia import gaia_columns
+from gaiaspec_specutils.catalog.gaia import Columns, gaia_columns
 from gaiaspec_specutils.io import read_table
+from gaiaspec_specutils.stellar.dust import whole_column
 from gaiaspec_specutils.teff import TeffQualityModel, add_teff_quality
-from gaiaspec_specutils.teff.domain import MAX_PARALLAX_FRACTION
-from gaiaspec_specutils.teff.features import TIERS, compute_features
-from gaiaspec_specutils.teff.forest import Forest
-from gaiaspec_specutils.teff.model import BUNDLED_PATH
-from gaiaspec_specutils.teff.training.recipe import DUST_ALLOWANCE, train_teff_model
+from gaiaspec_specutils.teff.features import TIERS
+from gaiaspec_specutils.teff.model import BUNDLED_PATH, THRESHOLDS
+from gaiaspec_specutils.teff.thermometer import COLUMNS, Thermometer
+from gaiaspec_specutils.teff.training.recipe import train_on_thermometer
 from gaiaspec_specutils.teff.training.references import load_references
-from gaiaspec_specutils.teff.training.students import distil
 from gaiaspec_specutils.teff.training.validation import (
     CrossValidation,
-    Verdicts,
     apply_model,
-    core_only,
     score_table,
     standard_samples,
 )
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+FIRST_MODEL = ROOT / "tests" / "stored" / "teff_1_bundled.json.xz"
 COMPLETE = "all 27 columns"
-UNSEEN = "survey held out"
-FLAG = [
-    "model",
-    "threshold",
-    "stars",
-    "auc",
-    "calibration",
-    "precision",
-    "recall",
-    "f1",
-    "median",
-    "p90",
-]
-CORRECTION = {
-    "in_domain": "in domain",
-    "error_ratio": "error ratio",
-    "coverage": "coverage",
-    "error_ratio_on_scale": "ratio, on scale",
-    "coverage_on_scale": "coverage, on scale",
-}
+FLAG = ["sample", "model", "threshold", "stars", "auc", "calibration"]
+FLAG += ["precision", "recall", "f1", "median", "p90"]
+CORRECTION = ["sample", "model", "stars", "miss", "error_ratio", "coverage", "outliers"]
 
 
 def section(title: str, table: Table, note: str = "") -> str:
@@ -61,150 +46,162 @@ def section(title: str, table: Table, note: str = "") -> str:
     return f"{title}\n{'~' * len(title)}\n\n{text}.. csv-table::\n   :header-rows: 1\n\n{rows}"
 
 
-def rounded(scores: Table, names: list[str]) -> Table:
+def score_section(title: str, scores: Table, names: list[str], note: str = "") -> str:
     """Some columns of scores, as the text that their formats give."""
-    return Table(
-        {name: [cell.strip() for cell in scores[name].info.iter_str_vals()] for name in names}
-    )
-
-
-def flag_section(title: str, scores: Table, note: str = "") -> str:
-    """The flag's scores, with the sample named if there are several."""
     scores = scores[scores["stars"] >= 30]
-    names = ["sample", *FLAG] if len(set(scores["sample"])) > 1 else FLAG
-    return section(title, rounded(scores, names), note)
+    if "coverage" in names:
+        scores = scores[(scores["threshold"] == 250) & ~scores["coverage"].mask]
+    cells = {name: [cell.strip() for cell in scores[name].info.iter_str_vals()] for name in names}
+    return section(title, Table(cells), note)
 
 
-def correction_section(scores: Table) -> str:
-    """The corrected temperature's scores."""
-    scores = scores[(scores["threshold"] == 250) & ~scores["coverage"].mask]
-    table = rounded(scores, ["sample", "model", "stars", *CORRECTION])
-    table.rename_columns(list(CORRECTION), list(CORRECTION.values()))
-    return section("The corrected temperature", table)
+def labelled_stars(data: Path) -> Table:
+    """Both files of references, with ``original`` marking the stars of the first."""
+    first = read_table(data / "teff" / "labelled.parquet")
+    more = read_table(data / "teff" / "labelled_more.parquet")
+    more = more[~more["in_labelled"]]
+    surveys = ["APOGEE_DR17" if name == "APOGEE" else name for name in more["ref_survey"].tolist()]
+    more["ref_survey"] = np.char.replace(surveys, " ", "_")
+    stars = load_references([first, more], report=print)
+    stars["original"] = np.isin(stars["source_id"], first["source_id"])
+    return stars[np.isfinite(stars["bp_rp"] + stars["phot_g_mean_mag"])]
 
 
-def allowance_section(stars: Table, by_sky: Verdicts, by_survey: Verdicts) -> str:
-    """How far the correction moves when a star's survey is held out, against the expected dust."""
-    dust = compute_features(gaia_columns(stars), "sky")["dust"]
-    usual, unseen = by_sky.prediction, by_survey.prediction
-    move, rows = np.abs(unseen.corrected - usual.corrected), []
-    for low, high in pairwise((0, 0.02, 0.05, 0.1, 0.2, 1)):
-        part = (dust >= low) & (dust < high) & np.isfinite(move)
-        allowance = np.median((DUST_ALLOWANCE * dust * usual.corrected)[part])
-        kelvins = [f"{value:.0f}" for value in (*np.percentile(move[part], [50, 68]), allowance)]
-        covered = [np.abs(p.corrected - stars["teff_ref"]) <= p.error for p in (usual, unseen)]
-        shares = [f"{each[part].mean():.3f}" for each in covered]
-        rows.append((f"{low}-{high}", part.sum(), *kelvins, *shares))
-    names = ["expected E(BP-RP)", "stars", "median move (K)", "68% move (K)", "allowance (K)"]
-    names += ["coverage", "coverage, survey held out"]
-    note = "The move is the change in ``teff_corrected`` when the star's survey is held out."
-    return section("The allowance for a new population", Table(rows=rows, names=names), note)
+def thermometer_line(instrument: Thermometer, stars: Columns, rows: np.ndarray) -> list[str]:
+    """The count, the median offset and miss in K, and the share within the error."""
+    reading = instrument.measure(stars)
+    teff = np.exp(reading["colour_log_teff"])
+    miss = (teff - stars["teff_ref"])[rows]
+    covered = np.abs(miss) < (teff * reading["colour_width"])[rows]
+    offset, size = np.median(miss), np.median(np.abs(miss))
+    return [str(rows.sum()), f"{offset:+.0f}", f"{size:.0f}", f"{covered.mean():.2f}"]
 
 
-def blur_parallaxes(stars: Table, fraction: float) -> Table:
-    """The stars, with this much relative noise in their parallaxes."""
-    blurred = stars.copy()
-    blurred["parallax"] *= np.random.default_rng(0).normal(1, fraction, len(stars))
-    return blurred
+def thermometer_section(instrument: Thermometer, held: pd.DataFrame, others: dict) -> str:
+    """The thermometer on APOGEE stars that it has not seen, and on stars with real parallaxes."""
+    stars = teff_thermometer.as_columns(held, np.random.default_rng(1), gaps=False)
+    blind = stars | {"parallax": stars["parallax"] * np.nan}
+    bins = {
+        "column A_V": (whole_column(stars["l"], stars["b"])[0], (0, 0.3, 1, 3, 40)),
+        "log g": (held["logg_ref"].values, (-1, 1.5, 2.5, 3.5, 6)),
+        "[Fe/H]": (held["feh_ref"].values, (-3, -1, -0.5, 0, 1)),
+    }
+    lines = []
+    for name, (values, edges) in bins.items():
+        for low, high in pairwise(edges):
+            rows = (values >= low) & (values < high)
+            scores = thermometer_line(instrument, stars, rows)
+            scores += thermometer_line(instrument, blind, rows)[2:]
+            lines.append([f"APOGEE, {name} {low} to {high}", *scores])
+    for name, table in others.items():
+        stars = dict.fromkeys(COLUMNS, np.full(len(table), np.nan)) | gaia_columns(table, COLUMNS)
+        stars["teff_ref"] = np.asarray(table["teff_ref"])
+        known = np.isfinite(stars["bp_rp"] + stars["parallax"] + stars["teff_ref"])
+        stars = {key: values[known] for key, values in stars.items()}
+        lines.append([name, *thermometer_line(instrument, stars, known[known]), "", ""])
+    names = ["sample", "stars", "offset", "miss", "coverage"]
+    names += ["miss, no parallax", "coverage, no parallax"]
+    note = (
+        "These come from a thermometer trained without a fifth of the sky. The APOGEE stars lie "
+        "there, and their parallaxes are simulated. The other two samples have real parallaxes."
+    )
+    return section("The thermometer alone", Table(rows=lines, names=names), note)
 
 
-def domain_section(model: TeffQualityModel, published: TeffQualityModel, data: Path) -> str:
-    """How much of two unlabelled tables the model can judge."""
+def reach_section(model: TeffQualityModel, data: Path) -> str:
+    """What becomes of the rows of tables that have no references."""
     unlabelled = read_table(data / "teff" / "unlabelled.parquet")
-    tables = {"ordinary DR3 rows": read_table(data / "formats" / "tables" / "gdr3_sm.fits")}
-    tables["ordinary, G < 17"] = tables["ordinary DR3 rows"][
-        np.ma.filled(tables["ordinary DR3 rows"]["phot_g_mean_mag"] < 17, False)
-    ]
-    tables |= {name: unlabelled[unlabelled["sample"] == name] for name in ("clusters", "peculiar")}
+    tables = {
+        "a random DR3 sample": read_table(data / "formats" / "tables" / "gdr3_sm.fits"),
+        "queries with few columns": read_table(data / "teff" / "field.parquet"),
+        "open clusters": unlabelled[unlabelled["sample"] == "clusters"],
+        "peculiar objects": unlabelled[unlabelled["sample"] == "peculiar"],
+    }
     rows = []
     for name, table in tables.items():
         table = table[np.isfinite(model.inputs(table)["teff_gspphot"])]
-        flagged, theirs = add_teff_quality(table, model=model), published.predict(table)
-        inside = flagged["teff_in_domain"].data
-        bad = ~inside & ~flagged["teff_quality"].mask
-        shares = [f"{mask.mean():.1%}" for mask in (inside, bad, theirs.in_domain)]
-        agreed = f"{np.sum(~theirs.passed[-1][bad])} of {bad.sum()}"
-        rows.append((name, len(table), shares[0], shares[1], agreed, shares[2]))
-    names = ["rows with a temperature", "number", "in domain", "outside, rejected"]
-    names += ["of those, published model agrees", "in published models' ranges"]
-    return section("Reach of the domain", Table(rows=rows, names=names))
+        flagged = add_teff_quality(table, model=model).filled()
+        parts = flagged["teff_in_domain"], flagged["teff_quality_basis"] == "catalogue"
+        shares = [f"{np.mean(part):.0%}" for part in (*parts, flagged["teff_quality"] > 0)]
+        rows.append(
+            (name, len(table), *shares, f"{np.nanmedian(flagged['teff_corrected_error']):.0f}")
+        )
+    names = ["rows with a temperature", "number", "verdict", "basis is catalogue", "accepted"]
+    return section("Ordinary tables", Table(rows=rows, names=[*names, "median error"]))
 
 
-def conditions(
-    stars: Table, by_sky: CrossValidation, students: dict[str, Forest]
-) -> dict[str, Verdicts]:
-    """Held-out answers with other seeds, folds and columns."""
-    variants = {
-        f"seed {seed}": CrossValidation(stars, seed=seed, students=students).verdicts(stars)
-        for seed in (1, 2)
-    }
-    variants["no student"] = CrossValidation(stars).verdicts(stars)
-    variants[UNSEEN] = CrossValidation(stars, "survey", students=students).verdicts(stars)
-    for fraction in (MAX_PARALLAX_FRACTION, 1.5 * MAX_PARALLAX_FRACTION):
-        blurred = blur_parallaxes(stars, fraction)
-        variants[f"{fraction:.0%} parallax noise"] = by_sky.verdicts(blurred)
-    for tier in ("atmosphere", "sky"):
-        variants[f"{tier} columns"] = by_sky.verdicts(stars[[*TIERS[tier], "ref_survey"]])
-    return variants
+def first_model() -> TeffQualityModel:
+    """The model that version 0.1.0 bundled."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "first.json"
+        path.write_bytes(lzma.decompress(FIRST_MODEL.read_bytes()))
+        return TeffQualityModel.read(path)
 
 
-def score_pages(
-    stars: Table,
-    model: TeffQualityModel,
-    published: TeffQualityModel,
-    students: dict[str, Forest],
-    data: Path,
-) -> dict[str, list[str]]:
-    """File name: its tables, for the model card and for the page on surveys."""
+def score_sections(
+    stars: Table, model: TeffQualityModel, data: Path
+) -> tuple[list[str], list[str]]:
+    """The cross-validated tables of the model card, and those of the page on surveys."""
+    published = TeffQualityModel.read(sorted((data / "teff").glob("published_lgb*.txt")))
     peer = {"published": apply_model(published, stars)}
-    samples = standard_samples(stars)
-    complete = {COMPLETE: samples.pop(COMPLETE)}
-    by_sky = CrossValidation(stars, students=students)
+    by_sky = CrossValidation(stars)
     ours = {"this model": by_sky.verdicts(stars)}
-    headline = score_table(stars, ours | peer, complete)
-    variants = conditions(stars, by_sky, students)
-    core = {"core columns": by_sky.verdicts(core_only(stars))}
-    varied = score_table(stars, variants | core, complete)
-    varied = varied[varied["model"] != "all good"]
+    unseen = {"survey held out": CrossValidation(stars, "survey").verdicts(stars)}
+    fewer = {
+        f"{tier} columns": by_sky.verdicts(stars[[*TIERS[tier], "ref_survey", *extra]])
+        for tier, extra in (("atmosphere", ["l"]), ("sky", ["l"]), ("core", []))
+    }
+    fewer["no parallax"] = by_sky.verdicts(stars[[n for n in stars.colnames if n != "parallax"]])
 
+    samples = standard_samples(stars)
+    complete = {COMPLETE: samples.pop(COMPLETE) & stars["original"]}
     kinds = {name: samples.pop(name) for name in list(samples) if name not in stars["ref_survey"]}
-    by_kind = score_table(stars, ours | core | peer, kinds)
-    by_survey = score_table(stars, ours | peer, {n: r for n, r in samples.items() if r.sum() > 100})
+    masked, weak = ~first_model().predict(stars).in_domain, stars["weak_reference"].data
+    kinds["masked by 0.1.0"], kinds["masked, not weak"] = masked, masked & ~weak
+    kinds["above 7500 K"] = stars["teff_ref"].data > 7500
+    kinds["metal-poor (JINAbase)"] = samples["JINAbase"]
+    headline = score_table(stars, ours | unseen | fewer | peer, complete)
+    by_kind = score_table(stars, ours | unseen, kinds)
+    surveys = {name: rows for name, rows in samples.items() if rows.sum() > 100}
+    by_survey = score_table(stars, ours | unseen | peer, surveys)
     offsets = model.provenance["survey_offsets"]
-    surveys = [
-        (n, c, f"{offsets[n]:+.0f}") for n, c in model.provenance["surveys"].items() if c > 100
-    ]
+    counts = [(name, rows.sum(), f"{offsets[name]:+.0f}") for name, rows in surveys.items()]
     note = "The published models need all 27 columns, so they have fewer stars, or no line."
     card = [
-        flag_section("Stars with all 27 columns", headline),
-        flag_section("The same stars, under other conditions", varied),
-        flag_section("By kind of star", by_kind, note),
-        correction_section(vstack([headline, varied, by_kind])),
-        domain_section(model, published, data),
+        score_section("Stars with all 27 columns", headline, FLAG[1:]),
+        score_section("By kind of star", by_kind[by_kind["model"] != "survey held out"], FLAG),
+        score_section("The corrected temperature", vstack([headline, by_kind]), CORRECTION),
     ]
-    details = [
-        flag_section("The flag", by_survey, note),
-        correction_section(by_survey),
-        section("Survey offsets", Table(rows=surveys, names=("survey", "stars", "offset (K)"))),
-        allowance_section(stars, ours["this model"], variants[UNSEEN]),
+    return card, [
+        score_section("The flag", by_survey[by_survey["model"] != "survey held out"], FLAG, note),
+        score_section("The corrected temperature", by_survey, CORRECTION),
+        section("Survey offsets", Table(rows=counts, names=("survey", "stars", "offset (K)"))),
     ]
-    return {"teff_scores.inc": card, "teff_surveys.inc": details}
 
 
 def main() -> None:
-    """Train, write the model, and cross-validate its recipe."""
+    """Train and write the model, then cross-validate its recipe."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folder that holds teff/ and formats/")
+    parser.add_argument("data", type=Path, help="folder of teff/, xp/, isochrones/ and formats/")
     data = parser.parse_args().data
-    stars = load_references([data / "teff" / "labelled.parquet"], report=print)
-    published = TeffQualityModel.read(sorted((data / "teff").glob("published_lgb*.txt")))
-    unlabelled = read_table(data / "teff" / "unlabelled.parquet")
-    students = distil(published, unlabelled[~np.isin(unlabelled["source_id"], stars["source_id"])])
-    model = train_teff_model(stars, name="bundled", students=students)
+    stars, rng = labelled_stars(data), np.random.default_rng(0)
+    isochrones = teff_thermometer.Isochrones(data)
+    apogee = teff_thermometer.apogee_stars(data, isochrones, rng)
+    apogee = apogee[~apogee["source_id"].isin(stars["source_id"].data)]
+    instrument = teff_thermometer.train_thermometer(isochrones, apogee, rng)
+    model = train_on_thermometer(instrument, stars, list(THRESHOLDS), 0, "bundled")
+    model.provenance["thermometer_stars"] = len(apogee)
     model.write(BUNDLED_PATH, overwrite=True)
-    heading = f".. Written by tools/build_teff_model.py for model {model.label}.\n"
-    for name, sections in score_pages(stars, model, published, students, data).items():
-        (DOCS / name).write_text("\n".join([heading, *sections]))
+
+    held = (apogee["source_id"].values >> 53) % 5 == 1
+    trial = teff_thermometer.train_thermometer(isochrones, apogee[~held], rng)
+    giants = read_table(data / "isochrones" / "kepler_giants.parquet")
+    others = {"the flag's references": stars[~stars["weak_reference"]], "Kepler giants": giants}
+    card, details = score_sections(stars, model, data)
+    card += [thermometer_section(trial, apogee[held], others), reach_section(model, data)]
+    heading = f".. Written by tools/build_teff_model.py for model {model.name}.\n"
+    for name, sections in (("teff_scores.inc", card), ("teff_surveys.inc", details)):
+        (ROOT / "docs" / name).write_text("\n".join([heading, *sections]))
 
 
 if __name__ == "__main__":

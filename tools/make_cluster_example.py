@@ -52,8 +52,8 @@ def simulate(generator: np.random.Generator) -> Table:
         "logg": np.where(behind, 3.7, np.where(giant, 2.6, logg - 0.15 * binary)) + noise(0.03),
         "mh": np.clip(-0.15 + 2.5 * mistake - 0.2 * binary + noise(0.08), -1.5, 0.5),
     }
-    table = Table({"source_id": 3_400_000_000_000_000_001 + 128 * np.arange(size)})
-    table["ra"], table["dec"] = 90 + noise(0.4), 9 + noise(0.4)
+    table = Table({"source_id": 3_352_613_000_000_000_001 + 128 * np.arange(size)})
+    table["ra"], table["dec"] = 102 + noise(0.4), 13.3 + noise(0.4)  # the map has that reddening
     table["parallax"], table["parallax_error"] = (
         1000 / distance + noise(parallax_error),
         parallax_error,

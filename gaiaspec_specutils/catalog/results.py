@@ -140,4 +140,6 @@ def _pandas_array(column: Column) -> Any:
 
     if column.dtype.kind == "i":
         return pd.arrays.IntegerArray(np.asarray(column), np.ma.getmaskarray(column))
+    if column.dtype.kind == "U" and np.ma.isMaskedArray(column):
+        return pd.array(np.where(column.mask, None, np.asarray(column, object)), "string")
     return np.ma.filled(column.data, np.nan)

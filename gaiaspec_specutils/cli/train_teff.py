@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
         stars, thresholds=thresholds, seed=options.seed, name=options.output.stem, **paper
     )
     model.write(options.output, overwrite=options.overwrite)
-    print(f"{options.output}: {model.label}, from {model.provenance['stars']} stars")
+    print(f"{options.output}: {model.name}, from {model.provenance['stars']} stars")
     if options.recipe == "paper":
         test = validation.unseen_stars(model, stars)
         scores = validation.score_table(test, {"test part": validation.apply_model(model, test)})

@@ -21,6 +21,7 @@ _LABELS = {
     "azero_gspphot": "GSP-Phot $A_0$ (mag)",
     "teff_gspphot": r"GSP-Phot $T_\mathrm{eff}$ (K)",
 }
+_STARS_PER_CELL = 10
 _PASS_COLOURS = ("#56B4E9", "#00407A", "#009E73")
 
 
@@ -84,20 +85,51 @@ def _temperature_axis(axis: Any) -> None:
 
 
 def plot_teff_sky(table: Any, *, ax: Axes | None = None) -> Axes:
-    """Accepted and rejected stars in Galactic coordinates, with longitude rising to the left."""
+    """The share of the judged stars that is accepted, in cells of Galactic coordinates.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     longitude, latitude = _gaia(table, "l", "b")
+    quality = _own(table, "teff_quality")
+    shown = np.isfinite(longitude + latitude + quality)
+    longitude, latitude, accepted = longitude[shown], latitude[shown], quality[shown] > 0
+    wrapped = (longitude + 180) % 360 - 180
+    if shown.any() and np.ptp(wrapped) < np.ptp(longitude):  # keep a field at l = 0 in one piece
+        longitude = wrapped
+    bins = int(np.clip(np.sqrt(shown.sum() / _STARS_PER_CELL), 1, 120))
+    stars, *edges = np.histogram2d(longitude, latitude, bins)
+    passed = np.histogram2d(longitude[accepted], latitude[accepted], edges)[0]
     ax = _axes(ax)
-    if np.any(np.abs(longitude - 180) > 170):  # keep a field around l = 0 in one piece
-        longitude = (longitude + 180) % 360 - 180
-    _scatter(ax, table, longitude, latitude)
+    mesh = ax.pcolormesh(*edges, (passed / np.ma.masked_equal(stars, 0)).T, vmin=0, vmax=1)
+    ax.figure.colorbar(mesh, ax=ax, label=f"Share accepted, of {shown.sum():,} judged")
     ax.set(xlabel="Galactic longitude (deg)", ylabel=_LABELS["b"])
     ax.xaxis.set_inverted(True)
-    _legend(ax, "upper right")
     return ax
 
 
 def plot_teff_cmd(table: Any, *, ax: Axes | None = None) -> Axes:
-    """Accepted and rejected stars in the colour-magnitude diagram, not dereddened."""
+    """Accepted and rejected stars in the colour-magnitude diagram, not dereddened.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     colour, magnitude, parallax = _gaia(table, "bp_rp", "phot_g_mean_mag", "parallax")
     ax = _axes(ax)
     _scatter(
@@ -110,7 +142,19 @@ def plot_teff_cmd(table: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_teff_kiel(table: Any, *, ax: Axes | None = None) -> Axes:
-    """Accepted and rejected stars in GSP-Phot's Kiel diagram."""
+    """Accepted and rejected stars in GSP-Phot's Kiel diagram.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     teff, logg = _gaia(table, "teff_gspphot", "logg_gspphot")
     ax = _axes(ax)
     _scatter(ax, table, teff, logg)
@@ -123,7 +167,19 @@ def plot_teff_kiel(table: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_teff_magnitudes(table: Any, *, ax: Axes | None = None) -> Axes:
-    """The number of stars with each verdict against G, stacked."""
+    """The number of stars with each verdict against G, stacked.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     (magnitude,) = _gaia(table, "phot_g_mean_mag")
     known = np.isfinite(magnitude)
     labels, colours, rows = zip(*_classes(table)[::-1], strict=True)
@@ -139,7 +195,23 @@ def plot_teff_magnitudes(table: Any, *, ax: Axes | None = None) -> Axes:
 def plot_teff_comparison(
     table: Any, reference: str = "teff_ref", *, corrected: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """``teff_gspphot``, or else ``teff_corrected``, against the column named ``reference``."""
+    """``teff_gspphot``, or else ``teff_corrected``, against the column named ``reference``.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    reference : str
+        The column of reference temperatures, in K.
+    corrected : bool
+        Show ``teff_corrected``.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     truth = _own(table, reference)
     teff = _own(table, "teff_corrected") if corrected else _gaia(table, "teff_gspphot")[0]
     ax = _axes(ax)
@@ -156,7 +228,23 @@ def plot_teff_comparison(
 def plot_teff_error(
     table: Any, against: str, reference: str = "teff_ref", *, ax: Axes | None = None
 ) -> Axes:
-    """The error of ``teff_gspphot`` against a Gaia column, on a scale that is linear to 500 K."""
+    """The error of ``teff_gspphot`` against a Gaia column, on a scale that is linear to 500 K.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    against : str
+        The archive's name of the column along the horizontal axis.
+    reference : str
+        The column of reference temperatures, in K.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     teff, values = _gaia(table, "teff_gspphot", against)
     ax = _axes(ax)
     ax.set_yscale("symlog", linthresh=500, linscale=1.5)
@@ -171,7 +259,21 @@ def plot_teff_error(
 def plot_teff_reliability(
     table: Any, reference: str = "teff_ref", *, ax: Axes | None = None
 ) -> Axes:
-    """How often stars are within each threshold, against the probability that they were given."""
+    """How often stars are within each threshold, against the probability that they were given.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    reference : str
+        The column of reference temperatures, in K.
+    ax : `~matplotlib.axes.Axes`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
+    """
     error = np.abs(_gaia(table, "teff_gspphot")[0] - _own(table, reference))
     if not _thresholds(table):
         raise InputError("the table has no teff_prob columns; add_teff_quality adds them")
@@ -200,6 +302,19 @@ def plot_teff_validation(
     """One page: the comparisons, the reliability curve, and the error against five columns.
 
     The last five are figure 2 of Avdeeva et al. (2024). Panels with no data are left out.
+
+    Parameters
+    ----------
+    table : `~astropy.table.Table` or `pandas.DataFrame`
+        From `~gaiaspec_specutils.add_teff_quality`.
+    reference : str
+        The column of reference temperatures, in K.
+    figure : `~matplotlib.figure.Figure`, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    `~matplotlib.figure.Figure`
     """
     if figure is None:
         import matplotlib.pyplot as plt

@@ -8,10 +8,12 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from astropy.table import Table
 
 from ..catalog.gaia import Columns
 from ..catalog.schema import PAPER_COLUMNS
 from ..exceptions import InputError, import_extra
+from .explain import name_faults, number_column, with_reasons
 from .forest import check_trees, load_booster
 from .prediction import Prediction
 
@@ -20,7 +22,8 @@ RANGED = ("phot_g_mean_mag", "bp_rp", "teff_gspphot", "azero_gspphot")
 
 
 def _load_lightgbm(text: str) -> Callable[[np.ndarray], np.ndarray]:
-    return load_booster(text).predict
+    booster = load_booster(text)
+    return lambda matrix: np.asarray(booster.predict(matrix))
 
 
 def _load_xgboost(text: str) -> Callable[[np.ndarray], np.ndarray]:
@@ -101,3 +104,23 @@ class Classifiers:
             result.passed = result.probability > 0.5
             result.in_domain[rows] = ~np.any(list(self.violations(columns).values()), axis=0)[rows]
         return result
+
+    def explain(self, columns: Columns) -> Table:
+        """The table of `~gaiaspec_specutils.TeffQualityModel.explain`."""
+        if self.engine != "lightgbm":
+            raise InputError(f"explain needs a LightGBM model, not one from {self.engine}")
+        names = (*PAPER_COLUMNS, "baseline")
+        reasons = np.full(len(columns["teff_gspphot"]), "", object)
+        rows, matrix = paper_matrix(columns)
+        shares = np.full((len(names), len(reasons)), np.nan)
+        if len(rows):
+            booster = load_booster(self.texts[-1])
+            shares[:, rows] = np.transpose(booster.predict(matrix, pred_contrib=True))
+        lowest = shares[:-1, rows].argmin(axis=0)
+        reasons[rows] = [f"low score, mainly from {names[index]}" for index in lowest]
+        everyone = np.arange(len(reasons))
+        name_faults(reasons, everyone, "outside the domain", self.violations(columns))
+        table = Table()
+        for name, values in zip(names, shares, strict=True):
+            table[f"score_{name}"] = number_column(values, f"Part of the raw score from {name}")
+        return with_reasons(table, reasons, self, self.predict(columns), columns)

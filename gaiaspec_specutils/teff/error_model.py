@@ -1,147 +1,211 @@
-"""The distribution of ``teff_gspphot``'s error, and the outputs of the flag that follow.
+"""The distribution of a star's true temperature, and the outputs of the flag that follow from it.
 
-ln(true Teff / ``teff_gspphot``) follows Student's t with four degrees of freedom. Its centre is
-a linear model plus boosted trees, and its width is a second set of trees. A student, which is a
-third set that imitates another model's score, can give a second opinion on the probabilities.
+ln Teff follows Student's t with four degrees of freedom. The thermometer gives it a centre and a
+width. Where training stars are near, trees that also see GSP-Phot's solution move the one and
+narrow the other. An XP temperature, if there is one, is then averaged in.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
+import astropy.units as u
 import numpy as np
-from scipy.special import expit, logit
+from astropy.table import Column, Table
 
 from ..catalog.gaia import Columns
-from .domain import Domain
-from .features import TIERS, compute_features, encode, smooth_terms, tier_of
-from .forest import Forest
-from .prediction import Prediction, nested
+from . import thermometer
+from .combination import Distribution, allowances, blend, ramp, with_xp
+from .explain import CAUSES, Explanation, by_cause, number_column, with_reasons
+from .features import FEATURES, TIERS, gspphot_features, tier_of
+from .forest import Forest, encode
+from .prediction import BASES, Prediction, chance_within, nested
+from .support import Support
+from .thermometer import Thermometer
 
-#: The centre's trees work in this step of ln Teff.
-SHIFT_UNIT = 1 / 30
-_T_68 = 1.1416  # half-width of the central 68.27% of Student's t
 _CHUNK = 16384
-#: log10 of the distances in pc over which a student gains its say: it learns from few nearer stars.
-_STUDENT_REACH = (2.0, 2.5)
+_COLUMNS = tuple(dict.fromkeys((*TIERS["full"], *thermometer.COLUMNS, "pm")))
+#: The trees work in the geometric mean of this and the thermometer's width, in ln Teff.
+_USUAL_WIDTH = 0.025
 
 
-def baseline_width(shift: np.ndarray, features: Columns) -> np.ndarray:
-    """The width that the trees multiply. It grows where trees level off: with shift and dust."""
-    return np.sqrt(0.014**2 + (0.15 * shift) ** 2 + (0.04 * features["dust"]) ** 2)
+def tiers_filled(columns: Columns) -> np.ndarray:
+    """`tier_of`, where no parallax is needed, and an extinction can stand in for a position."""
+    stand_ins = {"parallax": columns["teff_gspphot"]}
+    if "extinction_g" in columns:
+        stand_ins["b"] = np.fmax(columns["extinction_g"], columns.get("b", np.nan))
+    return tier_of(columns | stand_ins)
 
 
-def chance_within(centre: np.ndarray, error: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
-    """The chance that a difference with this centre and 68% error is within each threshold."""
+def star_features(columns: Columns, tier: str, instrument: Thermometer) -> Columns:
+    """The columns in single precision, with the thermometer's results and one tier's features."""
+    unknown = np.full(len(columns["teff_gspphot"]), np.nan, np.float32)
+    stars = dict.fromkeys(_COLUMNS, unknown)
+    stars |= {name: values.astype(np.float32, copy=False) for name, values in columns.items()}
+    if tier == "core":
+        stars |= {"l": unknown, "b": unknown}
+    stars |= instrument.measure(stars)
+    shift, width = stars["colour_log_teff"] - np.log(stars["teff_gspphot"]), stars["colour_width"]
+    stars |= {
+        "colour_shift": shift,
+        "colour_tension": shift / width,
+        "colour_theta": 5040 * np.exp(-stars["colour_log_teff"]),
+        "log_colour_width": np.log(width),
+    }
+    # Colour says little about a hot star, where GSP-Phot has the Balmer jump to go by.
+    stars["prior_shift"] = shift + 0.5 * ramp(stars["colour_theta"], 0.72, 0.6) * towards_gspphot(
+        stars
+    )
+    return stars | gspphot_features(stars, tier, stars["distance"], stars["dust"])
 
-    def cumulative(step: np.ndarray) -> np.ndarray:
-        x = (step - centre) * (_T_68 / error)
-        sine = x / np.sqrt(x * x + 4)
-        return sine * (0.75 - 0.25 * sine * sine)
 
-    steps = np.array(thresholds, float)[:, None]
-    return np.clip(cumulative(steps) - cumulative(-steps), 0, 1)
+def tree_unit(stars: Columns) -> np.ndarray:
+    """The step in ln Teff that a tier's trees work in."""
+    return np.sqrt(_USUAL_WIDTH * stars["colour_width"])
 
 
-class Distribution(NamedTuple):
-    """The centre and 68% half-width of ln(true Teff / ``teff_gspphot``); the student's log-odds."""
-
-    shift: np.ndarray
-    width: np.ndarray
-    opinion: np.ndarray | None
+def towards_gspphot(stars: Columns) -> np.ndarray:
+    """GSP-Phot's ln Teff less the thermometer's, fading where they disagree beyond its error."""
+    return -stars["colour_shift"] / (1 + (stars["colour_tension"] / 3) ** 2)
 
 
 @dataclass(frozen=True)
 class Tier:
-    """The model for one set of input columns.
+    """The catalogue's model for one set of input columns.
 
-    The probabilities are about the surveys' own temperatures, and ``calibration`` adapts the
-    distribution to those: an offset in K, a factor on the correction and a factor on the error.
-    ``cuts`` are the least probabilities that pass, tightest first. With a ``student``, ``blend``
-    holds its share of each threshold's log-odds, and an offset. ``dust_allowance`` is an error in
-    ln Teff for each magnitude of expected E(BP-RP), added in quadrature to the corrected value's.
+    ``gspphot_share`` multiplies `towards_gspphot`. The probabilities are about the surveys' own
+    temperatures, and ``calibration`` adapts the distribution to those, as far as the catalogue
+    has weight: an offset in K, and a factor on the error. ``cuts`` are the least
+    probabilities that pass, tightest first.
     """
 
-    coefficients: list[float]
+    gspphot_share: float
     shift_trees: Forest
     width_trees: Forest
     width_factor: float
     calibration: list[float]
     cuts: list[float]
-    dust_allowance: float
-    student: Forest | None
-    blend: list[list[float]]
 
-    def distribution(self, features: Columns) -> Distribution:
+    def distribution(self, stars: Columns) -> Distribution:
         """What the trees say about each star."""
-        codes = encode(features)
-        shift = SHIFT_UNIT * self.shift_trees.predict(codes)
-        for coefficient, (_, term) in zip(self.coefficients, smooth_terms(features), strict=True):
-            shift += coefficient * term
-        width = np.exp(self.width_trees.predict(codes)) * baseline_width(shift, features)
-        opinion = self.student.predict(codes) if self.student else None
-        return Distribution(shift, self.width_factor * width, opinion)
+        codes, unit = encode(stars, FEATURES), tree_unit(stars)
+        shift = stars["prior_shift"] + self.gspphot_share * towards_gspphot(stars)
+        shift += unit * self.shift_trees.predict(codes)
+        return Distribution(
+            shift, self.width_factor * unit * np.exp(self.width_trees.predict(codes))
+        )
 
     def judge(
-        self, stars: Columns, distribution: Distribution, thresholds: Sequence[float]
+        self, stars: Columns, catalogue: Distribution, weight: np.ndarray, thresholds: Sequence[int]
     ) -> Prediction:
-        """The outputs that follow from a distribution, and the stars' columns and features."""
-        teff, (shift, width, opinion) = stars["teff_gspphot"], distribution
-        corrected = teff * np.exp(np.clip(shift, -2, 2))
+        """The outputs that follow from the catalogue's distribution and its weight."""
+        (shift, width), xp_weight = with_xp(stars, blend(stars, catalogue, weight))
+        teff = stars["teff_gspphot"]
+        corrected = teff * np.exp(shift)
         error = corrected * width
-        offset, gain, stretch = self.calibration
-        probability = chance_within(offset + gain * (corrected - teff), stretch * error, thresholds)
-        if opinion is not None:
-            say = np.interp(stars["log_distance"], _STUDENT_REACH, (0, 1))
-            share, bias = say * np.array(self.blend).T[..., None]
-            log_odds = logit(probability.clip(1e-6, 1 - 1e-6))
-            probability = expit((1 - share) * log_odds + share * opinion + bias)
-            for index in range(len(probability) - 1, 0, -1):
-                probability[index - 1] = np.minimum(probability[index - 1], probability[index])
+        offset, stretch = self.calibration
+        centre, spread = corrected - teff + weight * offset, error * (1 + weight * (stretch - 1))
+        probability = chance_within(centre, spread, thresholds)
         passed = nested(probability >= np.array(self.cuts)[:, None])
-        error = corrected * np.sqrt(width**2 + (self.dust_allowance * stars["dust"]) ** 2)
-        return Prediction(probability, passed, corrected, error, np.ones(len(teff), bool))
+        basis = np.where(xp_weight > 0.5, BASES.index("xp"), weight < 0.5)
+        return Prediction(probability, passed, corrected, error, np.ones(len(teff), bool), basis)
 
 
 @dataclass(frozen=True)
 class ErrorModel:
-    """One `Tier` for each set of columns that it was trained for, and their common domain."""
+    """A thermometer, a `Tier` for each set of columns that was trained, and their support."""
 
     thresholds: list[int]
+    thermometer: Thermometer
     tiers: dict[str, Tier]
-    domain: Domain
+    support: Support
 
-    kind: ClassVar[str] = "error_model"
+    kind: ClassVar[str] = "thermometer_model"
     calibrated: ClassVar[bool] = True
-    required: ClassVar[tuple[str, ...]] = TIERS["core"]
-    columns: ClassVar[tuple[str, ...]] = (*TIERS["full"], "parallax_error")
+    required: ClassVar[tuple[str, ...]] = ("phot_g_mean_mag", "bp_rp", "teff_gspphot")
+    columns: ClassVar[tuple[str, ...]] = _COLUMNS
 
     def groups(self, columns: Columns) -> Iterator[tuple[str, np.ndarray, Columns]]:
         """Chunks of the rows that can be judged, as (tier, rows, their columns and features)."""
-        level = np.minimum(tier_of(columns), len(self.tiers) - 1)
-        for index, tier in enumerate(list(TIERS)[: len(self.tiers)]):
+        level = np.minimum(tiers_filled(columns), len(self.tiers) - 1)
+        for index, tier in enumerate(self.tiers):
             members = np.flatnonzero(level == index)
             for start in range(0, len(members), _CHUNK):
                 rows = members[start : start + _CHUNK]
                 stars = {name: values.take(rows) for name, values in columns.items()}
-                yield tier, rows, stars | compute_features(stars, tier)
+                yield tier, rows, star_features(stars, tier, self.thermometer)
 
     def predict(self, columns: Columns) -> Prediction:
-        """The answer for every row that has the core columns."""
+        """The answer for every row that has a temperature, a magnitude and a colour."""
         result = Prediction.blank(len(self.thresholds), len(columns["teff_gspphot"]))
         for name, rows, stars in self.groups(columns):
-            tier = self.tiers[name]
-            part = tier.judge(stars, tier.distribution(stars), self.thresholds)
-            part.in_domain = self.domain.contains(stars)
-            result.insert(rows, part)
+            tier, weight = self.tiers[name], self.support.weight(stars)
+            result.insert(
+                rows, tier.judge(stars, tier.distribution(stars), weight, self.thresholds)
+            )
         return result
+
+    def explain(self, columns: Columns) -> Table:
+        """The table of `~gaiaspec_specutils.TeffQualityModel.explain`."""
+        prediction = self.predict(columns)
+        parts = Explanation(prediction, (*CAUSES, "colour", "xp"))
+        details = np.full((4, len(prediction.error)), np.nan)
+        for name, rows, stars in self.groups(columns):
+            tier, weights = self.tiers[name], self.support.weights(stars)
+            weight, catalogue = self.support.weight(stars), tier.distribution(stars)
+            prior = blend(stars, catalogue, weight)
+            final, xp_weight = with_xp(stars, prior)
+            trees = weight * tree_unit(stars) * by_cause(tier.shift_trees, stars)
+            shares = np.vstack([trees, prior.shift - trees.sum(axis=0), final.shift - prior.shift])
+            parts.add(rows, name, stars, shares, np.exp(weight * by_cause(tier.width_trees, stars)))
+            parts.reasons[rows] = _reasons(parts.reasons[rows], stars, weights, prior)
+            teff = np.exp(stars["colour_log_teff"])
+            details[:, rows] = teff, teff * stars["colour_width"], weight, xp_weight
+        table = parts.table()
+        basis = np.where(prediction.in_domain, np.take(BASES, prediction.basis), "none")
+        table["basis"] = Column(basis, description="What the verdict mainly rests on")
+        for (name, (description, unit)), values in zip(_DETAILS.items(), details, strict=True):
+            table[name] = number_column(values, description, unit)
+        return with_reasons(table, parts.reasons, self, prediction, columns)
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "ErrorModel":
         """The inverse of `dataclasses.asdict`."""
-        forests = ("shift_trees", "width_trees", "student")
-        tiers = {
-            name: Tier(**tier | {key: Forest(**tier[key]) for key in forests if tier[key]})
-            for name, tier in content["tiers"].items()
-        }
-        return cls(content["thresholds"], tiers, Domain(**content["domain"]))
+
+        def grown(fields: dict[str, Any]) -> dict[str, Any]:
+            return {k: Forest(**v) if k.endswith("_trees") else v for k, v in fields.items()}
+
+        tiers = {name: Tier(**grown(content["tiers"][name])) for name in content["tiers"]}
+        instrument = Thermometer(**grown(content["thermometer"]))
+        return cls(content["thresholds"], instrument, tiers, Support(**content["support"]))
+
+
+_DETAILS = {
+    "teff_colour": ("The thermometer's temperature, from colour, parallax and dust", u.K),
+    "teff_colour_error": ("68% error of teff_colour", u.K),
+    "catalogue_weight": ("Weight of the trees that see GSP-Phot's solution", None),
+    "xp_weight": ("Weight of the XP temperature", None),
+}
+
+
+def _reasons(
+    reasons: np.ndarray, stars: Columns, weights: dict[str, np.ndarray], prior: Distribution
+) -> list[str]:
+    """Name the allowance that sets an error, and what sets a star apart from the training stars."""
+    planes, table = list(weights), np.array(list(weights.values()))
+    weight = table.min(axis=0)
+    sources = allowances(stars, weight)
+    thermometer_error = np.sqrt(1 - weight) * stars["colour_width"]
+    dusty = 0.2 * np.exp(stars["log_dust_error"]) > 0.5 * stars["colour_width"]
+    sources |= {"dust": thermometer_error * dusty, "the colour": thermometer_error * ~dusty}
+    names, sizes = list(sources), np.array(list(sources.values()))
+    leading = sizes.max(axis=0) > 0.6 * prior.width
+    worded = []
+    for row, reason in enumerate(reasons):
+        text = reason
+        if leading[row] and reason.startswith("uncertain"):
+            text = f"{reason.partition(',')[0]}, mainly from {names[sizes[:, row].argmax()]}"
+        if weight[row] < 0.5:
+            text += f"; unlike the training stars in {planes[table[:, row].argmin()]}"
+        worded.append(text)
+    return worded

@@ -5,132 +5,94 @@ import numpy as np
 from astropy.table import Column, MaskedColumn, Table
 
 from ..catalog.gaia import Columns
-from ..catalog.schema import PAPER_COLUMNS
-from ..exceptions import InputError
-from .classifiers import Classifiers, paper_matrix
-from .domain import shown_bad
-from .error_model import SHIFT_UNIT, ErrorModel, Tier
-from .features import FEATURES, encode, feature_names, smooth_terms
-from .forest import Forest, load_booster
+from .features import FEATURES, shown_bad
+from .forest import TextForest, encode
+from .prediction import Estimator, Prediction
 
+#: The causes that the trees' features stand for.
 CAUSES = tuple(dict.fromkeys(cause for *_, cause in FEATURES.values()))
 
 
-def explain(estimator: ErrorModel | Classifiers, columns: Columns) -> Table:
-    """The table of `~gaiaspec_specutils.TeffQualityModel.explain`."""
-    reasons = np.full(len(columns["teff_gspphot"]), "", object)
-    prediction = estimator.predict(columns)
-    if isinstance(estimator, ErrorModel):
-        table = _explain_errors(estimator, columns, reasons)
-    else:
-        table = _explain_scores(estimator, columns, reasons)
-    for threshold, passed in zip(estimator.thresholds[::-1], prediction.passed[::-1], strict=True):
+def by_cause(forest: TextForest, stars: Columns) -> np.ndarray:
+    """Contributions summed by cause, of shape (causes, stars). The baseline is left out."""
+    causes = np.array([cause for name, (*_, cause) in FEATURES.items() if name in stars])
+    membership = np.array(CAUSES)[:, None] == causes
+    return membership @ forest.contributions(encode(stars, FEATURES))[:-1]
+
+
+class Explanation:
+    """Each cause's part in the corrections and the errors, gathered a group of rows at a time."""
+
+    def __init__(self, prediction: Prediction, causes: tuple[str, ...] = CAUSES) -> None:
+        count = len(prediction.error)
+        self.prediction, self.causes = prediction, causes
+        self.shifts = np.full((len(causes), count), np.nan)
+        self.widenings = np.full((len(CAUSES), count), np.nan)
+        self.tiers, self.reasons = np.full(count, "none", "U10"), np.full(count, "", object)
+
+    def add(
+        self, rows: np.ndarray, tier: str, stars: Columns, shares: np.ndarray, factors: np.ndarray
+    ) -> None:
+        """Take the causes' shares of the shift in ln Teff, and their factors on the error."""
+        shift = shares.sum(axis=0)
+        growth = np.divide(np.expm1(shift), shift, out=np.ones_like(shift), where=shift != 0)
+        kelvins = shares * stars["teff_gspphot"] * growth
+        self.tiers[rows], self.shifts[:, rows], self.widenings[:, rows] = tier, kelvins, factors
+        totals = kelvins.sum(axis=0)
+        moved, widened = (kelvins * np.sign(totals)).argmax(axis=0), factors.argmax(axis=0)
+        self.reasons[rows] = [
+            f"about {abs(total):.0f} K too {'cool' if total > 0 else 'hot'}, "
+            f"mainly from {self.causes[mover]}"
+            if abs(total) > error
+            else f"uncertain by {error:.0f} K, mainly from {CAUSES[widener]}"
+            for total, error, mover, widener in zip(
+                totals.tolist(), self.prediction.error[rows].tolist(), moved, widened, strict=True
+            )
+        ]
+
+    def table(self) -> Table:
+        """The columns ``inputs``, ``shift_<cause>`` and ``widening_<cause>``."""
+        description = "The set of columns used for the row"
+        table = Table([Column(self.tiers, "inputs", description=description)])
+        for cause, values in zip(self.causes, self.shifts, strict=True):
+            description = f"Part of the correction that comes from {cause}"
+            table[f"shift_{cause}"] = number_column(values, description, u.K)
+        for cause, values in zip(CAUSES, self.widenings, strict=True):
+            table[f"widening_{cause}"] = number_column(values, f"Factor on the error from {cause}")
+        return table
+
+
+def with_reasons(
+    table: Table, reasons: np.ndarray, model: Estimator, prediction: Prediction, columns: Columns
+) -> Table:
+    """Put ``reason`` first in the table. A pass, a known failure or a gap overrides ``reasons``."""
+    for threshold, passed in zip(model.thresholds[::-1], prediction.passed[::-1], strict=True):
         reasons[passed & prediction.in_domain] = f"within {threshold} K"
-    reasons[shown_bad(columns) & ~prediction.in_domain] = (
+    unsupported = ~prediction.in_domain | ((prediction.basis > 0) & ~prediction.passed[-1])
+    reasons[shown_bad(columns) & unsupported] = (
         "hot and heavily reddened: probably a giant taken for a hot star"
     )
-    gaps = {name: np.isnan(columns[name]) for name in estimator.required}
-    _name_faults(reasons, np.arange(len(reasons)), "missing", gaps)
+    gaps = {name: np.isnan(columns[name]) for name in model.required}
+    name_faults(reasons, np.arange(len(reasons)), "missing", gaps)
     description = "Why the row got its flag"
     table.add_column(Column(reasons.astype(str), "reason", description=description), index=0)
     return table
 
 
-def _name_faults(
+def name_faults(
     reasons: np.ndarray, rows: np.ndarray, prefix: str, faults: dict[str, np.ndarray]
 ) -> None:
+    """Give each of these rows that has a fault the list of them as its reason."""
     names, broken = np.array(list(faults)), np.array(list(faults.values())).T
     for index in np.flatnonzero(broken.any(axis=1)):
         reasons[rows[index]] = f"{prefix}: {', '.join(names[broken[index]])}"
 
 
-def _by_cause(forest: Forest, stars: Columns) -> np.ndarray:
-    """Contributions summed by cause, of shape (causes, stars). The baseline is left out."""
-    causes = np.array([FEATURES[name][2] for name in feature_names(stars)])
-    membership = np.array(CAUSES)[:, None] == causes
-    return membership @ forest.contributions(encode(stars))[:-1]
-
-
-def _contributions(tier: Tier, stars: Columns) -> tuple[np.ndarray, np.ndarray]:
-    """Each cause's share of the correction in K, and its factor on the error."""
-    shift = tier.distribution(stars).shift
-    shares = SHIFT_UNIT * _by_cause(tier.shift_trees, stars)
-    for coefficient, (cause, term) in zip(tier.coefficients, smooth_terms(stars), strict=True):
-        shares[CAUSES.index(cause)] += coefficient * term
-    shares[CAUSES.index("temperature")] += shift - shares.sum(axis=0)  # the trees' baseline
-    kelvin = stars["teff_gspphot"] * np.divide(
-        np.expm1(shift), shift, out=np.ones_like(shift), where=shift != 0
-    )
-    return shares * kelvin, np.exp(_by_cause(tier.width_trees, stars))
-
-
-def _verdict(shifts: np.ndarray, widenings: np.ndarray, error: float) -> str:
-    total = shifts.sum()
-    if abs(total) > error:
-        cause = CAUSES[np.argmax(shifts * np.sign(total))]
-        return f"about {abs(total):.0f} K too {'cool' if total > 0 else 'hot'}, mainly from {cause}"
-    return f"uncertain by {error:.0f} K, mainly from {CAUSES[np.argmax(widenings)]}"
-
-
-def _name_second_opinions(
-    reasons: np.ndarray, rows: np.ndarray, tier: Tier, stars: Columns, thresholds: list[int]
-) -> None:
-    """Name the student as the reason for the rows that would have passed without it."""
-    if tier.student:
-        distribution = tier.distribution(stars)
-        passed = tier.judge(stars, distribution, thresholds).passed[-1]
-        unaided = tier.judge(stars, distribution._replace(opinion=None), thresholds).passed[-1]
-        overruled = unaided & ~passed
-        if overruled.any():
-            shares = _by_cause(
-                tier.student, {name: each[overruled] for name, each in stars.items()}
-            )
-            reasons[rows[overruled]] = [
-                f"like stars that the published model doubts, mainly from {CAUSES[cause]}"
-                for cause in shares.argmin(axis=0)
-            ]
-
-
-def _explain_errors(model: ErrorModel, columns: Columns, reasons: np.ndarray) -> Table:
-    shifts, widenings = np.full((2, len(CAUSES), len(reasons)), np.nan)
-    tiers = np.full(len(reasons), "none", "U10")
-    errors = model.predict(columns).error
-    for name, rows, stars in model.groups(columns):
-        tiers[rows] = name
-        shifts[:, rows], widenings[:, rows] = _contributions(model.tiers[name], stars)
-        reasons[rows] = [_verdict(shifts[:, row], widenings[:, row], errors[row]) for row in rows]
-        _name_second_opinions(reasons, rows, model.tiers[name], stars, model.thresholds)
-        _name_faults(reasons, rows, "outside the domain", model.domain.violations(stars))
-    table = Table([Column(tiers, "inputs", description="The set of columns used for the row")])
-    for cause, values in zip(CAUSES, shifts, strict=True):
-        description = f"Part of the correction that comes from {cause}"
-        table[f"shift_{cause}"] = _column(values, description, u.K, ".0f")
-    for cause, values in zip(CAUSES, widenings, strict=True):
-        table[f"widening_{cause}"] = _column(values, f"Factor on the error from {cause}")
-    return table
-
-
-def _explain_scores(model: Classifiers, columns: Columns, reasons: np.ndarray) -> Table:
-    if model.engine != "lightgbm":
-        raise InputError(f"explain needs a LightGBM model, not one from {model.engine}")
-    names = (*PAPER_COLUMNS, "baseline")
-    rows, matrix = paper_matrix(columns)
-    shares = np.full((len(names), len(reasons)), np.nan)
-    if len(rows):
-        shares[:, rows] = load_booster(model.texts[-1]).predict(matrix, pred_contrib=True).T
-    reasons[rows] = [f"low score, mainly from {names[i]}" for i in shares[:-1, rows].argmin(axis=0)]
-    _name_faults(reasons, np.arange(len(reasons)), "outside the domain", model.violations(columns))
-    return Table(
-        {
-            f"score_{name}": _column(values, f"Part of the raw score from {name}")
-            for name, values in zip(names, shares, strict=True)
-        }
-    )
-
-
-def _column(
-    values: np.ndarray, description: str, unit: u.UnitBase | None = None, digits: str = ".2f"
+def number_column(
+    values: np.ndarray, description: str, unit: u.UnitBase | None = None
 ) -> MaskedColumn:
+    """A column masked where it is NaN. Temperatures print as whole kelvins."""
+    digits = ".0f" if unit else ".2f"
     return MaskedColumn(
         values, mask=np.isnan(values), unit=unit, description=description, format=digits
     )

@@ -7,11 +7,10 @@ motion and apparent magnitude are left out: they identify clusters and surveys.
 Stored models depend on these definitions. A change needs a new model format version.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from ..catalog.gaia import Columns
+from .thermometer import G_PER_REDDENING
 
 _CORE = ("parallax", "phot_g_mean_mag", "bp_rp", "teff_gspphot")
 _ATMOSPHERE = (*_CORE, "b", "logg_gspphot", "mh_gspphot")
@@ -27,7 +26,8 @@ TIERS = {
     "full": (*_ATMOSPHERE, *_BOUNDS, "azero_gspphot", "ruwe", "c_star"),
 }
 
-#: Feature: the range that the trees resolve, and the cause that it stands for.
+#: Feature: the range that the trees resolve, and the cause that it stands for. Those after
+#: ``flux_excess`` come from the thermometer, and models of format 1 lack them.
 FEATURES = {
     "theta": (0.4, 1.7, "temperature"),
     "colour": (-0.2, 3.2, "temperature"),
@@ -50,6 +50,13 @@ FEATURES = {
     "mh_width": (-7.0, 0.5, "intervals"),
     "log_ruwe": (-0.4, 2.0, "blending"),
     "flux_excess": (-0.05, 0.15, "blending"),
+    "colour_shift": (-0.25, 0.2, "temperature"),
+    "colour_tension": (-6.0, 6.0, "temperature"),
+    "colour_theta": (0.2, 1.8, "temperature"),
+    "log_colour_width": (-4.8, -0.8, "reddening"),
+    "log_dust_error": (-5.0, 0.8, "reddening"),
+    "dwarf_offset": (-4.0, 12.0, "luminosity"),
+    "giant_offset": (-1.5, 1.0, "luminosity"),
 }
 
 # Median dereddened BP-RP of 52,000 GSP-Phot solutions against theta = 5040 K / Teff.
@@ -67,7 +74,6 @@ _DWARF_G = np.interp(
 )
 _DWARF_LOGG = np.interp(_THETA, [0.5, 0.7, 0.9, 1.2, 1.45], [4.15, 4.2, 4.47, 4.64, 4.8])
 _SEQUENCE = np.array([_COLOUR, _SLOPE, _DWARF_G, _DWARF_LOGG])
-_G_PER_REDDENING = 1.86
 _REDDENING_PER_A0 = 0.433
 
 
@@ -86,38 +92,33 @@ def tier_of(columns: Columns) -> np.ndarray:
 
 def dwarf_sequence(teff: np.ndarray) -> np.ndarray:
     """Unreddened BP-RP, the fall of ln Teff with it, absolute G and gravity of a dwarf."""
-    position = np.clip((5040 / teff - _THETA[0]) / (_THETA[1] - _THETA[0]), 0, _THETA.size - 1.001)
-    knot = position.astype(np.intp)
-    return _SEQUENCE.take(knot, axis=1) + np.diff(_SEQUENCE).take(knot, axis=1) * (position - knot)
+    position = np.clip((5040 / teff - 0.1) / 0.1, 0, _THETA.size - 1.001)
+    floor = np.floor(position)
+    knot, table = floor.astype(np.intp), _SEQUENCE.astype(teff.dtype)
+    return table.take(knot, axis=1) + np.diff(table).take(knot, axis=1) * (position - floor)
 
 
-def expected_reddening(distance: np.ndarray, latitude: np.ndarray | float) -> np.ndarray:
-    """E(BP-RP) through an exponential dust layer outside the Local Bubble (kpc, degrees)."""
-    path = 0.125 / np.maximum(np.abs(np.sin(np.radians(latitude))), 0.01)
-    return 0.45 * path * np.maximum(np.exp(-0.06 / path) - np.exp(-distance / path), 0)
-
-
-def compute_features(columns: Columns, tier: str) -> Columns:
-    """The features of one tier, with the other quantities that the model and its domain use."""
+def gspphot_features(
+    columns: Columns, tier: str, distance: np.ndarray, dust: np.ndarray
+) -> Columns:
+    """One tier's features of GSP-Phot's solution, for a distance (kpc) and expected E(BP-RP)."""
     teff, colour = columns["teff_gspphot"], columns["bp_rp"]
     theta = 5040 / teff
     unreddened, slope, dwarf_g, dwarf_logg = dwarf_sequence(teff)
-    distance = 1 / np.maximum(columns["parallax"], 0.02)
     log_distance = np.log10(distance) + 3
     reddening = colour - unreddened
-    dust = expected_reddening(distance, 17.5 if tier == "core" else columns["b"])
     reddened_g = columns["phot_g_mean_mag"] - 5 * log_distance + 5
-    absolute_g = reddened_g - _G_PER_REDDENING * reddening
+    absolute_g = reddened_g - G_PER_REDDENING * reddening
     features = {
         "theta": theta,
         "colour": colour,
         "reddening": reddening,
-        "colour_mismatch": np.log(theta / np.interp(colour, _COLOUR, _THETA)),
+        "colour_mismatch": np.log(theta / np.interp(colour, _COLOUR, _THETA).astype(theta.dtype)),
         "dust": dust,
         "excess": reddening - dust,
         "reddening_ratio": (reddening + 0.03) / (dust + 0.03),
         "absolute_g": absolute_g,
-        "wesenheit": reddened_g - _G_PER_REDDENING * colour,
+        "wesenheit": reddened_g - G_PER_REDDENING * colour,
         "lift": dwarf_g - absolute_g,
         "slope": slope,
         "log_distance": log_distance,
@@ -148,51 +149,13 @@ def _width(columns: Columns, name: str) -> np.ndarray:
     return np.abs(columns[f"{name}_gspphot_upper"] - columns[f"{name}_gspphot_lower"])
 
 
-def feature_names(features: Columns) -> list[str]:
-    """The features that the trees see, in order."""
-    return [name for name in FEATURES if name in features]
+def shown_bad(columns: Columns) -> np.ndarray:
+    """Hot solutions behind over a magnitude of reddening.
 
-
-def encode(features: Columns) -> np.ndarray:
-    """The trees' input: one byte for each feature and star, of shape (features, stars)."""
-    names = feature_names(features)
-    codes = np.empty((len(names), len(features["theta"])), np.uint8)
-    for row, name in zip(codes, names, strict=True):
-        low, high, _ = FEATURES[name]
-        row[:] = np.clip((features[name] - low) * (255 / (high - low)), 0, 255)
-    return codes
-
-
-def _hats(values: np.ndarray, knots: tuple[float, ...]) -> list[np.ndarray]:
-    """Piecewise-linear basis functions that sum to one, and are flat beyond the end knots."""
-    ramps = [np.clip((values - a) / (b - a), 0, 1) for a, b in pairwise(knots)]
-    return [1 - ramps[0], *(left - right for left, right in pairwise(ramps)), ramps[-1]]
-
-
-def smooth_terms(features: Columns) -> list[tuple[str, np.ndarray]]:
-    """Terms of the linear model that the trees start from, each with its cause."""
-    theta, lift = features["theta"], features["lift"]
-    giant = np.clip((lift - 1) / 2, 0, 1) * np.clip((theta - 0.7) * 5, 0, 1)
-    clear = 1 / (1 + (features["dust"] / 0.08) ** 2)
-    excess, total = (10 * features["slope"] * features[name] for name in ("excess", "reddening"))
-    types = _hats(theta, (0.7, 1.0, 1.35))
-    dwarf_lift = np.clip(lift, -1, 1.5) * (1 - giant)
-    terms = {
-        "temperature": [3 * hat for hat in _hats(theta, (0.55, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5))],
-        "reddening": [excess * factor for factor in (*types, clear, giant, clear * giant)]
-        + [total, 5 * total * clear, 3 * excess, clear],  # larger terms are penalised less
-        "luminosity": [giant] + [dwarf_lift * hat for hat in types],
-    }
-    if "mh" in features:
-        mh = np.clip(features["mh"], -1.2, 0.5)
-        terms["metallicity"] = [2 * mh * hat for hat in types] + [mh * clear, mh * giant]
-        terms["gravity"] = [np.clip(features["logg_mismatch"], -1, 1) * (1 - giant)]
-    if "flux_excess" in features:
-        terms["reddening"] += [10 * np.clip(features["reddening_mismatch"], -0.2, 0.2)]
-        terms["intervals"] = [0.5 * np.clip(features["teff_width"], -7, -3) + 2.5]
-        terms["intervals"] += [0.3 * features[name] + 1 for name in ("logg_width", "mh_width")]
-        terms["blending"] = [
-            np.clip(features["log_ruwe"], 0, 1),
-            10 * np.clip(features["flux_excess"], -0.05, 0.15),
-        ]
-    return [(cause, term) for cause, group in terms.items() for term in group]
+    These are mostly reddened giants taken for hot stars, thousands of kelvin too hot (Avdeeva
+    et al. 2024, section 2). For a truly hot star there, 250 K is under 0.05 mag of reddening.
+    """
+    teff, colour = columns["teff_gspphot"], columns["bp_rp"]
+    bad = (teff > 7500) & (colour > 0.5)
+    bad[bad] = colour[bad] - dwarf_sequence(teff[bad])[0] > 1
+    return bad

@@ -1,14 +1,15 @@
 """The public temperature model, and its file."""
 
 import hashlib
+import importlib
 import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from astropy.table import Table
 
@@ -20,11 +21,12 @@ from ..exceptions import InputError
 from ..io.paths import PathLike
 from .classifiers import Classifiers
 from .error_model import ErrorModel
-from .explain import explain
 from .prediction import Prediction
+from .version1.error_model import FirstErrorModel
+from .xp_temperatures import xp_columns
 
 FORMAT = "gaiaspec temperature flag"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 THRESHOLDS = (125, 250)
 BUNDLED_PATH = Path(__file__).parents[1] / "data" / "teff_quality.json"
 MAX_FILE_BYTES = 2**29
@@ -33,7 +35,8 @@ _SURVEY_TEFF = (
     " The table's Teff looks like a survey's. If it is GSP-Phot's, rename it to teff_gspphot, "
     "and any logg and [Fe/H] to logg_gspphot and mh_gspphot"
 )
-_ESTIMATORS: dict[str, Any] = {kind.kind: kind for kind in (ErrorModel, Classifiers)}
+AnyEstimator = ErrorModel | FirstErrorModel | Classifiers
+_ESTIMATORS: dict[str, type[AnyEstimator]] = {kind.kind: kind for kind in get_args(AnyEstimator)}
 
 
 def as_thresholds(thresholds: Sequence[float]) -> list[int]:
@@ -46,21 +49,25 @@ def as_thresholds(thresholds: Sequence[float]) -> list[int]:
 class TeffQualityModel:
     """A trained judge of ``teff_gspphot``.
 
-    Get one from `bundled`, `read` or ``gaiaspec train teff``, and apply it with
-    `~gaiaspec_specutils.add_teff_quality`.
+    Get one from `read` or `train`, and apply it with `~gaiaspec_specutils.add_teff_quality`.
 
     Attributes
     ----------
     provenance : dict
         The model's name, and how and on what it was trained.
+
+    Examples
+    --------
+    >>> TeffQualityModel.read().thresholds
+    (125, 250)
     """
 
-    def __init__(self, estimator: ErrorModel | Classifiers, provenance: dict[str, Any]) -> None:
+    def __init__(self, estimator: AnyEstimator, provenance: dict[str, Any]) -> None:
         self.estimator = estimator
         self.provenance = provenance
 
     def __repr__(self) -> str:
-        return f"<TeffQualityModel {self.label}, thresholds {self.thresholds} K>"
+        return f"<TeffQualityModel {self.name}, thresholds {self.thresholds} K>"
 
     @property
     def thresholds(self) -> tuple[int, ...]:
@@ -68,34 +75,70 @@ class TeffQualityModel:
         return tuple(self.estimator.thresholds)
 
     @property
-    def label(self) -> str:
-        """The name and the start of the fingerprint, as recorded in flagged tables."""
+    def name(self) -> str:
+        """What the model is, and the start of its fingerprint, as recorded in flagged tables."""
         return f"{self.provenance['name']} {self.fingerprint[:12]}"
+
+    label = name
 
     @cached_property
     def fingerprint(self) -> str:
         """A SHA-256 hash of all that decides the results. It survives writing and reading."""
-        content = json.dumps(asdict(self.estimator), sort_keys=True)
+        content = json.dumps(self.estimator, default=_fields, sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
 
     @classmethod
     def bundled(cls) -> "TeffQualityModel":
-        """The model that comes with the package."""
+        """The model that comes with the package, as from `read` with no path."""
         return _bundled()
 
     @classmethod
+    def train(
+        cls,
+        stars: Table,
+        *,
+        thresholds: Sequence[float] = THRESHOLDS,
+        seed: int = 0,
+        name: str = "custom",
+    ) -> "TeffQualityModel":
+        """Train a model by the bundled one's recipe. This needs the ``train`` extra.
+
+        Parameters
+        ----------
+        stars : `~astropy.table.Table`
+            From `~gaiaspec_specutils.pipeline.load_references`.
+        thresholds, seed, name
+            As for `~gaiaspec_specutils.pipeline.train_teff_model`, which this calls.
+
+        Returns
+        -------
+        `TeffQualityModel`
+        """
+        recipe = importlib.import_module(".training.recipe", __package__)
+        return recipe.train_teff_model(stars, thresholds=thresholds, seed=seed, name=name)
+
+    @classmethod
     def read(
-        cls, path: PathLike | Sequence[PathLike], *more: PathLike, threshold: int | None = None
+        cls,
+        path: PathLike | Sequence[PathLike] | None = None,
+        *more: PathLike,
+        threshold: int | None = None,
     ) -> "TeffQualityModel":
         """Open a model written by this package, or the LightGBM files of Avdeeva et al. (2024).
 
         Parameters
         ----------
-        path, *more : path-like
-            One model file, or one or both of the authors' text files.
+        path, *more : path-like, optional
+            One model file, or one or both of the authors' text files. By default, the bundled one.
         threshold : int, optional
             The threshold, in K, of one text file whose name holds neither 125 nor 250.
+
+        Returns
+        -------
+        `TeffQualityModel`
         """
+        if path is None:
+            return _bundled()
         first = [path] if isinstance(path, str | os.PathLike) else path
         paths = [Path(each).expanduser() for each in (*first, *more)]
         texts = [_read_text(each) for each in paths]
@@ -127,7 +170,15 @@ class TeffQualityModel:
         return model
 
     def write(self, path: PathLike, overwrite: bool = False) -> None:
-        """Save the model as JSON."""
+        """Save the model as JSON.
+
+        Parameters
+        ----------
+        path : path-like
+            The file to write.
+        overwrite : bool
+            Replace a file that exists.
+        """
         io.check_output(path, overwrite)
         content = {
             "format": FORMAT,
@@ -135,12 +186,12 @@ class TeffQualityModel:
             "fingerprint": self.fingerprint,
             "kind": self.estimator.kind,
             "provenance": self.provenance,
-            "estimator": asdict(self.estimator),
+            "estimator": self.estimator,
         }
         with io.atomic_path(path) as temporary:
-            temporary.write_text(json.dumps(content) + "\n", encoding="utf-8")
+            temporary.write_text(json.dumps(content, default=_fields) + "\n", encoding="utf-8")
 
-    def inputs(self, table: Any) -> Columns:
+    def inputs(self, table: Any, xp: Any = None) -> Columns:
         """The model's inputs from a table, or an error that lists the missing columns."""
         check_release(table)
         columns = gaia_columns(table, self.estimator.columns)
@@ -152,14 +203,41 @@ class TeffQualityModel:
                 "With Gaia DR3 source ids, fetch_missing=True or --fetch-missing downloads them."
                 + (_SURVEY_TEFF if unused else near_matches(table, absent))
             )
-        return columns
+        if xp is None:
+            return columns
+        self.check_takes_xp()
+        return columns | xp_columns(table, xp)
 
-    def predict(self, table: Any) -> Prediction:
-        """Plain arrays for every row, with nothing outside the domain masked."""
-        return self.estimator.predict(self.inputs(table))
+    def check_takes_xp(self) -> None:
+        """Refuse XP spectra if this model has no way to use them."""
+        if not isinstance(self.estimator, ErrorModel):
+            raise InputError(
+                f"the model {self.name!r} cannot use XP spectra: only the bundled model can, and "
+                "those trained by its recipe since version 0.2"
+            )
 
-    def explain(self, table: Any) -> Table:
+    def predict(self, table: Any, *, xp: Any = None) -> Prediction:
+        """The flag as plain arrays, with nothing masked.
+
+        Parameters
+        ----------
+        table, xp
+            As for `~gaiaspec_specutils.add_teff_quality`.
+
+        Returns
+        -------
+        Prediction
+            With the arrays ``probability``, ``passed``, ``corrected``, ``error`` and ``in_domain``.
+        """
+        return self.estimator.predict(self.inputs(table, xp))
+
+    def explain(self, table: Any, *, xp: Any = None) -> Table:
         """Say why each row got its flag.
+
+        Parameters
+        ----------
+        table, xp
+            As for `~gaiaspec_specutils.add_teff_quality`.
 
         Returns
         -------
@@ -169,16 +247,14 @@ class TeffQualityModel:
             ``teff_gspphot``, and ``widening_<cause>`` are factors on its error. For LightGBM
             classifiers, ``score_<column>`` add up to the raw score at the widest threshold.
         """
-        return explain(self.estimator, self.inputs(table))
+        return self.estimator.explain(self.inputs(table, xp))
 
 
 def as_model(model: TeffQualityModel | PathLike | Sequence[PathLike] | None) -> TeffQualityModel:
     """The model itself, the one in a file, or for None the bundled one."""
-    if model is None:
-        return _bundled()
     if isinstance(model, TeffQualityModel):
         return model
-    if not isinstance(model, str | os.PathLike | list | tuple):
+    if not isinstance(model, str | os.PathLike | list | tuple | None):
         raise InputError(f"model must be a TeffQualityModel or a path, not {type(model).__name__}")
     return TeffQualityModel.read(model)
 
@@ -186,6 +262,10 @@ def as_model(model: TeffQualityModel | PathLike | Sequence[PathLike] | None) -> 
 @cache
 def _bundled() -> TeffQualityModel:
     return TeffQualityModel.read(BUNDLED_PATH)
+
+
+def _fields(part: Any) -> dict[str, Any]:
+    return {field.name: getattr(part, field.name) for field in fields(part)}
 
 
 def _read_text(path: Path) -> str:

@@ -1,70 +1,102 @@
 """The flag's columns, added to a Table, QTable or DataFrame."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import astropy.units as u
 import numpy as np
+from astropy.io.registry import UnifiedReadWriteMethod
 from astropy.table import Column, MaskedColumn, Table
+from astropy.table.connect import TableRead
 
-from .. import io
-from ..catalog.gaia import Columns, check_release, check_table, find_columns, gaia_columns
-from ..catalog.ids import find_source_ids
+from ..catalog.gaia import Columns, check_table
 from ..catalog.names import column_names
-from ..catalog.schema import SHARED_NAMES
+from ..catalog.results import with_columns
 from ..exceptions import InputError
-from ..io.containers import as_text, holds_strings
+from ..io import read_table
 from ..version import __version__
-from .domain import shown_bad
+from .features import shown_bad
+from .fetching import fetch_columns, fetch_xp_temperatures
 from .model import PathLike, TeffQualityModel, as_model
-from .prediction import Prediction, nested
+from .prediction import BASES, Prediction, nested
+from .xp_temperatures import xp_columns
 
-_OUTPUT_NAME = re.compile(r"teff_(quality|prob_\d+|corrected|corrected_error|in_domain)")
-#: Inputs that are worked out from other columns of the archive.
-_FETCHED_AS = {"c_star": ("phot_bp_rp_excess_factor",), "l": ("ra", "dec"), "b": ("ra", "dec")}
+#: The names of the columns that the flag adds.
+OUTPUT_NAME = re.compile(r"teff_(quality(_basis)?|prob_\d+|corrected(_error)?|in_domain)")
+_OUTPUT_NAME = OUTPUT_NAME
 
 
 def add_teff_quality(
-    table: Any, *, model: TeffQualityModel | PathLike | None = None, fetch_missing: bool = False
+    table: Any,
+    *,
+    model: TeffQualityModel | PathLike | None = None,
+    xp: Any = None,
+    fetch_missing: bool = False,
+    fetch_xp: bool = False,
 ) -> Any:
-    """Judge each row's ``teff_gspphot``.
+    """Judge and correct each row's ``teff_gspphot``.
 
     Parameters
     ----------
     table : `~astropy.table.Table`, `~astropy.table.QTable` or `pandas.DataFrame`
-        Gaia DR3 rows, with the archive's column names or VizieR's. ``parallax``,
-        ``phot_g_mean_mag``, ``bp_rp`` and ``teff_gspphot`` are needed. A position and GSP-Phot's
-        other results sharpen the answer.
+        Gaia DR3 rows, with the archive's column names or VizieR's. ``phot_g_mean_mag``, ``bp_rp``
+        and ``teff_gspphot`` are needed. A parallax, a position or source id, and GSP-Phot's other
+        results sharpen the answer. ``extinction_g`` and its ``_error`` replace the dust map.
     model : `~gaiaspec_specutils.TeffQualityModel` or path-like, optional
         By default, the bundled model.
+    xp : `~specutils.Spectrum`, path-like or table, optional
+        XP spectra, files of them, or their results from `~gaiaspec_specutils.fit_xp`. They are
+        matched by source id, and each reliable temperature is used.
     fetch_missing : bool
         Download the input columns that the table lacks, by source id, and add them too.
         The archive's GSP-Phot results are then used in place of ``Teff`` and its like.
+    fetch_xp : bool
+        Download the stars' sampled XP spectra, and use them as ``xp``.
 
     Returns
     -------
     same type as ``table``
-        A copy, with ``teff_quality`` (2: within 125 K, 1: within 250 K, 0: neither, masked:
-        cannot be judged), ``teff_prob_125``, ``teff_prob_250``, ``teff_corrected``,
-        ``teff_corrected_error`` and ``teff_in_domain``. Those of an earlier call are replaced;
-        a table that was never flagged must not use these names.
+        A copy, with ``teff_quality`` (2: within 125 K, 1: within 250 K, 0: neither is likely,
+        masked: no verdict), ``teff_prob_125``, ``teff_prob_250``, ``teff_corrected``,
+        ``teff_corrected_error``, ``teff_in_domain`` and ``teff_quality_basis``. Those of an
+        earlier call are replaced; a table that was never flagged must not use these names.
+
+    References
+    ----------
+    Avdeeva et al. 2024, MNRAS 527, 7382; Schlegel, Finkbeiner & Davis 1998, ApJ 500, 525.
+
+    Examples
+    --------
+    A reddened giant that GSP-Phot took for a hot star:
+
+    >>> star = dict(l=60.0, b=1.5, parallax=0.35, phot_g_mean_mag=14.5, bp_rp=2.9)
+    >>> row = add_teff_quality(Table([star | {"teff_gspphot": 15000.0}]))[0]
+    >>> print(row["teff_quality"], row["teff_quality_basis"], row["teff_corrected"] < 5000)
+    0 colour True
     """
     model = as_model(model)
     check_table(table)
+    if fetch_xp:
+        model.check_takes_xp()
+        if xp is not None:
+            raise InputError("give xp or fetch_xp, not both")
     stale = _earlier_outputs(table)
-    fetched = _fetch_missing(table, model) if fetch_missing else []
-    if fetched:
-        table = _with_columns(table, fetched, {})
-    label = model.label.encode("ascii", "replace").decode()
-    meta = {"GAIASPEC": __version__, "TEFFMOD": label}  # as FITS keywords
-    inputs = model.inputs(table)
+    if fetched := fetch_columns(table, model.estimator.columns) if fetch_missing else []:
+        table = with_columns(table, fetched, {})
+    name = model.name.encode("ascii", "replace").decode()
+    meta = {"GAIASPEC": __version__, "TEFFMOD": name}  # as FITS keywords
+    inputs = model.inputs(table, xp)
+    if fetch_xp:
+        inputs |= xp_columns(table, fetch_xp_temperatures(table, inputs))
     columns = flag_columns(model, model.estimator.predict(inputs), inputs)
-    return _with_columns(table, columns, meta, stale)
+    return with_columns(table, columns, meta, stale)
 
 
 def _earlier_outputs(table: Any) -> list[str]:
     """The columns that an earlier call added. The user's own under such names are refused."""
-    names = [name for name in column_names(table) if _OUTPUT_NAME.fullmatch(name)]
+    names = [name for name in column_names(table) if OUTPUT_NAME.fullmatch(name)]
     meta = table.meta if isinstance(table, Table) else table.attrs
     flagged = "TEFFMOD" in meta or {"teff_quality", "teff_in_domain"} <= set(names)  # CSV: no meta
     if names and not flagged:
@@ -76,7 +108,7 @@ def _earlier_outputs(table: Any) -> list[str]:
 
 
 def flag_columns(model: TeffQualityModel, prediction: Prediction, inputs: Columns) -> list[Column]:
-    """The output columns for a prediction, masked outside the model's domain."""
+    """The output columns for a prediction, masked where there is no verdict."""
     inside, calibrated = prediction.in_domain, model.estimator.calibrated
     step = 2 if model.thresholds == (125,) else 1  # 2 means 125 K, even with no 250 K model
     quality = step * nested(prediction.passed).sum(axis=0, dtype=np.int16)
@@ -96,75 +128,14 @@ def flag_columns(model: TeffQualityModel, prediction: Prediction, inputs: Column
     kind = "Probability" if calibrated else "Uncalibrated score"
     for threshold, values in zip(model.thresholds, prediction.probability.clip(0, 1), strict=True):
         add(f"teff_prob_{threshold}", values, f"{kind} that teff_gspphot is within {threshold} K")
-    add("teff_corrected", prediction.corrected, "teff_gspphot less its predicted error", u.K)
+    add("teff_corrected", prediction.corrected, "Best estimate of the true temperature", u.K)
     add("teff_corrected_error", prediction.error, "68% error of teff_corrected", u.K)
-    description = "Whether the model's training data support a verdict"
-    return [*columns, Column(inside, "teff_in_domain", description=description, copy=False)]
-
-
-def _with_columns(
-    table: Any, columns: list[Column], meta: dict[str, str], stale: list[str] | None = None
-) -> Any:
-    """A copy with these columns added or replaced, and without the other stale ones."""
-    dropped = sorted(set(stale or ()) - {column.name for column in columns})
-    if not isinstance(table, Table):
-        frame = table.drop(columns=dropped).assign(**{c.name: _pandas_array(c) for c in columns})
-        frame.attrs = table.attrs | meta
-        return frame
-    result = table.copy()
-    result.remove_columns(dropped)
-    for name, own in list(result.columns.items()):
-        if isinstance(own, Column) and own.dtype.kind == "O" and holds_strings(own):
-            result.replace_column(name, as_text(own))  # VOTable text, which FITS cannot write
-    for column in columns:
-        if column.name in result.colnames:
-            result.replace_column(column.name, column, copy=False)
-        else:
-            result.add_column(column, copy=False)
-    result.meta.update(meta)
-    return result
-
-
-def _pandas_array(column: Column) -> Any:
-    import pandas as pd
-
-    if column.dtype.kind == "i":
-        return pd.arrays.IntegerArray(np.asarray(column), np.ma.getmaskarray(column))
-    return np.ma.filled(column.data, np.nan)
-
-
-def _fetch_missing(table: Any, model: TeffQualityModel) -> list[Column]:
-    """The archive's columns for the model's inputs that the table cannot supply."""
-    check_release(table)
-    have = set(gaia_columns(table[:0], model.estimator.columns))
-    found = find_columns(table, ("ra", "dec", "b")).keys()
-    if "b" not in found and not found >= {"ra", "dec"}:  # an id gives only a rough latitude
-        have.discard("b")
-    have -= {"ra", "dec"} - found
-    named = {name.strip().lower() for name in column_names(table)}
-    has_ids = find_source_ids(table) is not None
-    if has_ids and "teff_gspphot" not in named:
-        have -= SHARED_NAMES - named  # "Teff", "logg" and their like may be a survey's
-    lacking = [name for name in model.estimator.columns if name not in have]
-    sources = dict.fromkeys(each for name in lacking for each in _FETCHED_AS.get(name, (name,)))
-    missing = [name for name in sources if name not in named]
-    if not missing:
-        return []
-    from .. import archive
-
-    ids = io.table_source_ids(table)
-    known = ~np.ma.getmaskarray(ids)
-    rows = archive.fetch_sources(ids[known]) if known.any() else None
-    columns = []
-    for name in missing:
-        values = np.full(len(ids), np.nan)
-        if rows is not None:
-            values[known] = gaia_columns(rows, [name])[name]
-        unit = None if rows is None else rows[name].unit
-        description = f"{name}, from the Gaia archive"
-        columns.append(
-            MaskedColumn(values, name, np.isnan(values), unit=unit, description=description)
-        )
+    columns.append(Column(inside, "teff_in_domain", description="Whether there is a verdict"))
+    basis = np.array(["", *BASES]).take((prediction.basis + 1) * inside)
+    description = f"What the verdict mainly rests on: {', '.join(BASES)}"
+    columns.append(
+        MaskedColumn(basis, "teff_quality_basis", ~inside, "", description=description, copy=False)
+    )
     return columns
 
 
@@ -178,26 +149,60 @@ class TeffQualityMixin:
     ...     pass
     """
 
-    def with_teff_quality(
-        self, *, model: TeffQualityModel | PathLike | None = None, fetch_missing: bool = False
-    ) -> Any:
-        """A copy with the flag's columns. See `~gaiaspec_specutils.add_teff_quality`."""
-        return add_teff_quality(self, model=model, fetch_missing=fetch_missing)
+    def with_teff_quality(self, **options: Any) -> Any:
+        """Judge and correct each row's ``teff_gspphot``.
 
-    def explain_teff_quality(self, *, model: TeffQualityModel | PathLike | None = None) -> Table:
-        """Why each row gets its flag. See `~gaiaspec_specutils.TeffQualityModel.explain`.
+        Parameters
+        ----------
+        **options
+            As for `~gaiaspec_specutils.add_teff_quality`.
 
-        ``model`` must be the one that flagged the table, if its ``meta`` names one.
+        Returns
+        -------
+        same type as this table
+            A copy with the flag's columns.
+        """
+        return add_teff_quality(self, **options)
+
+    def explain_teff_quality(
+        self, *, model: TeffQualityModel | PathLike | None = None, xp: Any = None
+    ) -> Table:
+        """Say why each row gets its flag.
+
+        Parameters
+        ----------
+        model, xp
+            Those that flagged the table, if it has been flagged.
+
+        Returns
+        -------
+        `~astropy.table.Table`
+            As from `~gaiaspec_specutils.TeffQualityModel.explain`.
         """
         model = as_model(model)
-        used = str(getattr(self, "meta", {}).get("TEFFMOD", model.label))
-        if not used.endswith(model.label.split()[-1]):  # the fingerprint
+        used = str(getattr(self, "meta", {}).get("TEFFMOD", model.name))
+        if not used.endswith(model.name.split()[-1]):  # the fingerprint
             raise InputError(
-                f"this table was flagged by the model {used!r}, not {model.label!r}: "
+                f"this table was flagged by the model {used!r}, not {model.name!r}: "
                 "pass that one as model=, or flag the table again"
             )
-        return model.explain(self)
+        bases = getattr(self, "columns", {}).get("teff_quality_basis", ())
+        if xp is None and np.any(bases == "xp"):
+            raise InputError("this table was flagged with XP spectra: pass them as xp= here too")
+        return model.explain(self, xp=xp)
+
+
+class _GaiaRead(TableRead):
+    """Reads a file as `~gaiaspec_specutils.read_table` does, unless astropy's options are given."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Table:
+        path = args[0] if len(args) == 1 and not kwargs else None
+        if isinstance(path, str | os.PathLike) and Path(path).expanduser().is_file():
+            return self._cls(read_table(path), copy=False)
+        return super().__call__(*args, **kwargs)
 
 
 class GaiaTable(TeffQualityMixin, Table):
     """A `~astropy.table.Table` of Gaia rows that can flag its own temperatures."""
+
+    read = UnifiedReadWriteMethod(_GaiaRead)

@@ -44,7 +44,7 @@ def test_the_suns_photometry_gives_the_suns_labels():
 def test_scattered_photometry_sharpens_gravity_within_its_errors():
     truth = vstack([model_stars(200, (4800, 6400), (4, 5)), model_stars(200, (4400, 5000), (2, 3))])
     truth["source_id"], rng = np.arange(1, 401), np.random.default_rng(4)
-    table = catalogue(truth, extinction=rng.exponential(0.15, 400))
+    table = catalogue(truth, extinction=rng.exponential(0.1, 400))
     table["phot_g_mean_mag"] += rng.normal(0, 0.05, 400)
     table["bp_rp"] += rng.normal(0, 0.02, 400)
     stars = gs.simulate_rvs(truth, 50, seed=5)
@@ -87,8 +87,8 @@ def test_another_stars_photometry_is_a_conflict():
 
 
 def test_gspphot_is_used_only_if_trusted_and_never_with_what_it_was_made_from():
-    # With gravity known and the dust unknown, colour and parallax say little about temperature.
-    vague = {"priors": {"logg": (4.44, 0.01)}, "extinction_g": 0.0, "extinction_g_error": 1.0}
+    # With gravity known and a poor parallax, the flag says more about temperature.
+    vague = {"priors": {"logg": (4.44, 0.01)}, "parallax_error": 8.0}
     assert solar_fit(teff_gspphot=5750, **vague)["constraints"] == "logg_prior,teff_gspphot"
     assert "teff_gspphot" not in solar_fit(teff_gspphot=9000, **vague)["constraints"]
     assert solar_fit(teff_gspphot=5750, ag_gspphot=3.0)["teff"] == solar_fit()["teff"]

@@ -37,10 +37,10 @@ def test_a_nearby_sun_is_good_and_one_made_too_hot_is_rejected_and_corrected():
 def test_columns_are_described_and_the_input_is_untouched():
     table = cluster()
     flagged = gs.add_teff_quality(table)
-    assert flagged.colnames == cluster().colnames + OUTPUTS
+    assert flagged.colnames == [*cluster().colnames, *OUTPUTS, "teff_quality_basis"]
     assert all(flagged[name].description for name in OUTPUTS)
     assert (flagged["teff_quality"].dtype, flagged["teff_corrected"].unit) == (np.int16, u.K)
-    assert flagged.meta["TEFFMOD"] == gs.TeffQualityModel.bundled().label
+    assert flagged.meta["TEFFMOD"] == gs.TeffQualityModel.read().name
     flagged["parallax"][:] = 0
     assert not table.meta
     assert table.pformat() == cluster().pformat()
@@ -118,11 +118,8 @@ def test_a_row_depends_only_on_itself_and_a_gap_equals_a_missing_column():
     ("change", "reason"),
     [
         ({"teff_gspphot": np.nan}, "missing: teff_gspphot"),
-        (dict.fromkeys(CORE, np.nan), "missing: parallax"),
-        ({"parallax": -0.3}, "parallax precision"),
-        ({"parallax": 0.0}, "parallax precision"),
-        ({"phot_g_mean_mag": 18.9, "parallax": 2.0, "bp_rp": 2.5, "teff_gspphot": 3500}, "G magn"),
-        ({"phot_g_mean_mag": 15.5}, "temperature and luminosity"),
+        (dict.fromkeys(CORE, np.nan), "missing: phot_g_mean_mag, bp_rp, teff_gspphot"),
+        ({"bp_rp": np.nan}, "missing: bp_rp"),
     ],
 )
 def test_rows_that_cannot_be_judged_are_masked(change, reason):
@@ -158,7 +155,7 @@ def test_any_numbers_give_consistent_outputs():
         table[name] = np.where(generator.random(len(table)) < 0.03, odd, values)
     quality, tight, wide, corrected, error, inside = outputs(gs.add_teff_quality(table)).T
     inside = inside == 1
-    assert 0.3 < inside.mean() < 0.95
+    assert 0.9 < inside.mean() < 0.99
     assert np.all(
         (tight >= 0) & (tight <= wide) & (wide <= 1) & (error > 20) & (quality >= 0), where=inside
     )
@@ -178,11 +175,21 @@ def test_results_survive_files(tmp_path, kind, suffix):
     assert back["source_id"].tolist() == table["source_id"].tolist()
     assert set(np.array(back["note"], str)) == {"mine"}
     assert_array_equal(back["teff_quality"].mask, flagged["teff_quality"].mask)
+    bases = np.ma.filled(back["teff_quality_basis"], "").astype(str)
+    assert_array_equal(bases, flagged["teff_quality_basis"].filled(""))
     if suffix == "csv":
-        back["teff_in_domain"] = back["teff_in_domain"] == "True"
+        back["teff_in_domain"] = back["teff_in_domain"].astype(str) == "True"
     else:
         assert back["teff_corrected"].unit == u.K
     assert_allclose(outputs(back), outputs(flagged), rtol=1e-6)
+
+
+def test_a_gaia_table_reads_the_archives_nulls(tmp_path):
+    path = tmp_path / "bulk.ecsv"
+    cluster().write(path)
+    path.write_text(path.read_text().replace('""', "null"))
+    table = gs.GaiaTable.read(path)
+    assert_array_equal(outputs(table.with_teff_quality()), outputs(gs.add_teff_quality(cluster())))
 
 
 def test_results_survive_table_operations():
@@ -247,7 +254,7 @@ def test_missing_columns_are_fetched(archive, as_frame):
 def test_real_tables_give_a_result_or_a_cause(real_data):
     formats = real_data / "formats"
     ordinary = gs.add_teff_quality(gs.read_table(formats / "tables" / "gdr3_sm.fits"))
-    assert 40 < ordinary["teff_in_domain"].sum() < 323
+    assert ordinary["teff_in_domain"].sum() == 323
     for name, cause in (("gdr2_sm.fits", "DR2"), ("asu.tsv", "lacks: phot_g_mean_mag")):
         with pytest.raises(gs.InputError, match=cause):
             gs.add_teff_quality(gs.read_table(formats / "tables" / name))

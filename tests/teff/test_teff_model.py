@@ -12,8 +12,8 @@ import gaiaspec_specutils as gs
 from gaiaspec_specutils.catalog.gaia import gaia_columns
 from gaiaspec_specutils.catalog.schema import PAPER_COLUMNS
 from gaiaspec_specutils.teff.classifiers import paper_matrix
-from gaiaspec_specutils.teff.error_model import chance_within
 from gaiaspec_specutils.teff.model import BUNDLED_PATH
+from gaiaspec_specutils.teff.prediction import chance_within
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +30,9 @@ def published(tmp_path_factory):
 
 
 def test_the_quick_trees_agree_with_lightgbm():
-    for tier in gs.TeffQualityModel.bundled().estimator.tiers.values():
-        for forest in (tier.shift_trees, tier.width_trees):
+    model = gs.TeffQualityModel.read().estimator
+    for part in (model.thermometer, *model.tiers.values()):
+        for forest in (trees for name, trees in vars(part).items() if name.endswith("_trees")):
             booster = lightgbm.Booster(model_str=forest.text)
             codes = np.random.default_rng(0).integers(
                 256, size=(booster.num_feature(), 900), dtype="u1"
@@ -86,7 +87,9 @@ def test_contributions_add_up_and_name_the_cause():
     assert_allclose(total[inside], correction[inside], atol=0.05)
     accepted = table["teff_quality"].filled(0) > 0
     assert_array_equal(np.char.startswith(why["reason"], "within"), accepted)
-    assert all("too hot" in reason for reason in why["reason"][correction.filled(0) < -400])
+    too_hot = (correction < -table["teff_corrected_error"]).filled(False) & (table["parallax"] > 1)
+    assert too_hot.any()
+    assert all("too hot" in reason for reason in why["reason"][too_hot & ~accepted])
     assert all("giant" in reason for reason in why["reason"][table["parallax"] < 1])
 
 

@@ -88,7 +88,7 @@ def test_train_then_validate_against_the_archive(archive, tmp_path, capsys):
     apogee(stars).write(tmp_path / "check.fits")
     model_path, scores_path, plot = (tmp_path / name for name in ("m.json", "s.ecsv", "p.png"))
     train = (tmp_path / "allStar.fits", tmp_path / "galah.fits", "-o", model_path)
-    assert command(train_teff, *train, "--thresholds", 300, 80, 150) == 0
+    assert command(train_teff, *train, "--thresholds", 400, 150, 250) == 0
     assert "snr_c3_iraf > 30: removes 0" in capsys.readouterr().err
     with pytest.raises(gs.InputError, match="--overwrite"):
         command(train_teff, *train)
@@ -104,9 +104,9 @@ def test_train_then_validate_against_the_archive(archive, tmp_path, capsys):
     check = (tmp_path / "check.fits", "--model", model_path, "-o", scores_path, "--plot", plot)
     assert command(validate_teff, *check) == 0
     scores = Table.read(scores_path)
-    assert scores["threshold"][:3].tolist() == [80, 150, 300]
+    assert scores["threshold"][:3].tolist() == [150, 250, 400]
     assert scores["stars"][0] == len(stars) - 300
-    assert scores["auc"][1] > 0.75
+    assert scores["auc"][0] > 0.75
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 

@@ -13,9 +13,8 @@ from astropy.table import Table
 from ...catalog.gaia import gaia_columns
 from ...catalog.schema import PAPER_COLUMNS
 from ...exceptions import InputError, import_extra
-from .. import TeffQualityModel
 from ..classifiers import LOADERS, RANGED, Classifiers, paper_matrix
-from ..model import THRESHOLDS, as_thresholds
+from ..model import THRESHOLDS, TeffQualityModel, as_thresholds
 from .references import describe_references
 
 #: SMOTE needs six stars of each class in the training part.
@@ -102,6 +101,7 @@ def _tune(
 ) -> tuple[str, dict[str, Any]]:
     """The stored model with the best F1 on the validation part, and its settings."""
     optuna = import_extra("optuna", "tune")
+    metrics = import_extra("sklearn.metrics", "train")
     smote = import_extra("imblearn.over_sampling", "tune").SMOTE(random_state=seed)
     training = smote.fit_resample(matrix[part == 0], good[part == 0].astype(int))
     best: dict[str, Any] = {"f1": -1.0}
@@ -109,7 +109,7 @@ def _tune(
     def objective(trial: Any) -> float:
         text = ENGINES[engine](trial, *training, trees, seed)
         accepted, truth = LOADERS[engine](text)(matrix[part == 1]) > 0.5, good[part == 1]
-        f1 = float(2 * np.sum(accepted & truth) / (accepted.sum() + truth.sum()))
+        f1 = float(metrics.f1_score(truth, accepted))
         if f1 > best["f1"]:
             best.update(f1=f1, text=text, settings=trial.params)
         return f1
@@ -146,6 +146,10 @@ def train_paper_model(
         The boosting library.
     trials, trees : int
         Optuna's trials for each threshold, and the trees in each classifier.
+
+    Returns
+    -------
+    `~gaiaspec_specutils.TeffQualityModel`
     """
     limits = as_thresholds(thresholds)
     if engine not in ENGINES:

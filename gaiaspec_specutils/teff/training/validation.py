@@ -1,5 +1,6 @@
 """Scores of a temperature flag against reference temperatures."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,15 +8,13 @@ from typing import Any
 
 import numpy as np
 from astropy.table import Table
-from scipy.stats import rankdata
 
 from ...catalog.gaia import gaia_columns
 from ...catalog.schema import PAPER_COLUMNS
-from ...exceptions import GaiaSpecWarning, InputError
-from .. import TeffQualityModel
-from ..features import TIERS, compute_features
+from ...exceptions import GaiaSpecWarning, InputError, import_extra
+from ..model import TeffQualityModel
 from ..prediction import Prediction
-from .recipe import assign_folds, star_weights, train_teff_model
+from .recipe import assign_folds, train_teff_model
 from .references import seen_in_training
 
 #: Score: what it is.
@@ -24,7 +23,7 @@ SCORES = {
     "model": "The model; 'all good' accepts every star",
     "threshold": "The accuracy asked of teff_gspphot, in K",
     "stars": "Stars that the model has the columns for",
-    "in_domain": "Share of them in the model's domain",
+    "in_domain": "Share of them that get a verdict",
     "auc": "Area under the ROC curve",
     "calibration": "Mean gap between probability and frequency, in ten equal bins",
     "precision": "Share of accepted stars that are within the threshold",
@@ -32,8 +31,10 @@ SCORES = {
     "f1": "Harmonic mean of precision and recall",
     "median": "Median of teff_gspphot less the reference, for accepted stars, in K",
     "p90": "90th percentile of that difference's size, in K",
-    "error_ratio": "Median error of teff_corrected over that of teff_gspphot",
+    "miss": "Median error of teff_corrected, in K",
+    "error_ratio": "That over the median error of teff_gspphot",
     "coverage": "Share of stars within one teff_corrected_error",
+    "outliers": "Share of stars beyond twice teff_corrected_error",
     "error_ratio_on_scale": "error_ratio, with the references less their surveys' fitted offsets",
     "coverage_on_scale": "coverage, with the references less their surveys' fitted offsets",
 }
@@ -50,7 +51,20 @@ class Verdicts:
 
 
 def apply_model(model: TeffQualityModel, stars: Table) -> Verdicts:
-    """A model's answers for these stars."""
+    """A model's answers for reference stars.
+
+    Parameters
+    ----------
+    model : `~gaiaspec_specutils.TeffQualityModel`
+        The model to apply.
+    stars : `~astropy.table.Table`
+        From `~gaiaspec_specutils.pipeline.load_references`.
+
+    Returns
+    -------
+    Verdicts
+        For `~gaiaspec_specutils.pipeline.score_table`.
+    """
     offsets = model.provenance.get("survey_offsets", {})
     offset = np.array([offsets.get(survey, 0.0) for survey in stars["ref_survey"].tolist()])
     return Verdicts(model, model.predict(stars), offset)
@@ -85,11 +99,11 @@ class CrossValidation:
     """
 
     def __init__(self, stars: Table, by: str = "sky", folds: int = 10, **settings: Any) -> None:
-        families = [name.partition("_")[0] for name in stars["ref_survey"].tolist()]
+        families = [re.split("[_ ]", name)[0] for name in stars["ref_survey"].tolist()]
         groups = {"sky": stars["sky_cell"], "survey": families}
         if by not in groups:
             raise InputError(f"by must be 'sky' or 'survey', not {by!r}")
-        self.fold = assign_folds(np.asarray(groups[by]), star_weights(stars), folds)
+        self.fold = assign_folds(np.asarray(groups[by]), stars, folds)
         if not self.fold.any():
             raise InputError(f"cross-validation by {by} needs stars from more than one {by} group")
         self.models = [
@@ -109,22 +123,16 @@ class CrossValidation:
         return Verdicts(self.models[0], prediction, offset)
 
 
-def core_only(stars: Table) -> Table:
-    """The stars with none of Gaia's columns but the core ones."""
-    return stars[[*TIERS["core"], "teff_ref", "ref_survey"]]
-
-
 def standard_samples(stars: Table) -> dict[str, np.ndarray]:
     """All stars, and those parts of them that are large enough to score."""
     columns = gaia_columns(stars)
-    features = compute_features(columns, "core")
+    parallax = np.where(columns["parallax"] > 0, columns["parallax"], np.nan)
+    absolute_g = columns["phot_g_mean_mag"] + 5 * np.log10(parallax) - 10
     complete = np.all([np.isfinite(columns[name]) for name in PAPER_COLUMNS], axis=0)
     parts = {
         "all 27 columns": complete,
         "no weak references": ~np.asarray(stars["weak_reference"]),
-        "giants": (features["lift"] > 2)
-        & (features["absolute_g"] < 3.5)
-        & (stars["teff_ref"] < 5500),
+        "giants": (absolute_g < 3.5) & (stars["teff_ref"] < 5500),
         "bright (G < 9)": columns["phot_g_mean_mag"] < 9,
     }
     parts |= {
@@ -138,8 +146,9 @@ def standard_samples(stars: Table) -> dict[str, np.ndarray]:
 
 def area_under_curve(good: np.ndarray, score: np.ndarray) -> float:
     """The chance that a good star outscores a bad one."""
-    hits, misses = good.sum(), (~good).sum()
-    return _ratio(rankdata(score)[good].sum() - hits * (hits + 1) / 2, hits * misses)
+    if good.all() or not good.any():
+        return np.nan
+    return float(import_extra("sklearn.metrics", "train").roc_auc_score(good, score))
 
 
 def calibration_error(good: np.ndarray, probability: np.ndarray) -> float:
@@ -155,12 +164,10 @@ def _ratio(top: float, bottom: float) -> float:
 def _selection_scores(
     error: np.ndarray, good: np.ndarray, accepted: np.ndarray
 ) -> dict[str, float]:
-    hits = np.sum(good & accepted)
-    scores = {
-        "precision": _ratio(hits, accepted.sum()),
-        "recall": _ratio(hits, good.sum()),
-        "f1": _ratio(2 * hits, accepted.sum() + good.sum()),
-    }
+    found = import_extra("sklearn.metrics", "train").precision_recall_fscore_support(
+        good, accepted, average="binary", zero_division=np.nan
+    )
+    scores = dict(zip(("precision", "recall", "f1"), found[:3], strict=True))
     if accepted.any():
         scores["median"] = float(np.median(error[accepted]))
         scores["p90"] = float(np.percentile(np.abs(error[accepted]), 90))
@@ -180,6 +187,11 @@ def _model_scores(stars: Table, verdicts: Verdicts, rows: np.ndarray) -> Iterato
         miss = np.abs(prediction.corrected[rows] - truth)
         shared[f"error_ratio{suffix}"] = _ratio(np.median(miss), np.median(np.abs(teff - truth)))
         shared[f"coverage{suffix}"] = np.mean(miss <= prediction.error[rows])
+        if not suffix:
+            shared |= {
+                "miss": np.median(miss),
+                "outliers": np.mean(miss > 2 * prediction.error[rows]),
+            }
     for index, threshold in enumerate(verdicts.model.thresholds):
         good, probability = (
             np.abs(teff - reference) < threshold,
@@ -200,11 +212,24 @@ def _model_scores(stars: Table, verdicts: Verdicts, rows: np.ndarray) -> Iterato
 def score_table(
     stars: Table, models: Mapping[str, Verdicts], samples: Mapping[str, np.ndarray] | None = None
 ) -> Table:
-    """The scores of `SCORES` for each sample, model and threshold, with the all-good baseline.
+    """Score models against reference temperatures, beside a baseline that accepts every star.
 
-    AUC, calibration and the corrected temperature are scored on stars in and out of the domain.
-    A calibrated model accepts no star outside it; classifiers are cut at 0.5 throughout, as in
-    the paper. The baseline covers the stars that the first model can judge.
+    Classifiers are cut at 0.5 in and out of their training ranges, as in the paper. The baseline
+    covers the stars that the first model can judge.
+
+    Parameters
+    ----------
+    stars : `~astropy.table.Table`
+        From `~gaiaspec_specutils.pipeline.load_references`.
+    models : dict
+        Name: the result of `~gaiaspec_specutils.pipeline.apply_model` for these stars.
+    samples : dict, optional
+        Name: which of the stars to score. By default all, each survey, and some kinds of star.
+
+    Returns
+    -------
+    `~astropy.table.Table`
+        A row for each sample, model and threshold. Each column describes itself.
     """
     first = next(iter(models.values()))
     judged = np.isfinite(first.prediction.probability[0])
@@ -229,7 +254,7 @@ def score_table(
         column.description = SCORES[name]
         if column.dtype.kind == "f":
             column.mask = np.isnan(column.data)
-            column.format = ".0f" if name in ("median", "p90") else ".3f"
-    for name in ("threshold", "median", "p90"):
+            column.format = ".0f" if name in ("median", "p90", "miss") else ".3f"
+    for name in ("threshold", "median", "p90", "miss"):
         table[name].unit = "K"
     return table
