@@ -12,7 +12,7 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.cannon.settings import CALCIUM_LINES
+from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.io import SpectrumBatch, write_spectra
 from gaiaspec_specutils.plotting import plot_summary
 from gaiaspec_specutils.rvs.simulate import add_noise
@@ -39,7 +39,7 @@ def simulate() -> SpectrumBatch:
     """The four stars, with noise."""
     batch, _ = gs.CannonModel.read().predict(STARS, None, None)
     flux = batch.flux[:4].copy()
-    offsets = (batch.wavelength - np.array(CALCIUM_LINES)[:, None]) / EMISSION_WIDTH
+    offsets = (batch.wavelength - np.array(RVS.lines)[:, None]) / EMISSION_WIDTH
     flux[2] += EMISSION * np.exp(-0.5 * offsets**2).sum(axis=0)
     light = np.exp(main_sequence.log_flux(STARS["teff"].data[3:]))
     flux[3] = light @ batch.flux[3:] / light.sum()

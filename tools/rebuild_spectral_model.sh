@@ -14,5 +14,4 @@ python3.11 -m venv "$work/venv"
 python -m tools.spectral_model.build "$work" "$data"
 python -m tools.spectral_model.validate "$work" "$data"
 python -m tools.spectral_model.diagnostics "$data"
-python -m tools.calibrate_photometry "$data" --grid "$work/grid.npz"
 python tools/make_star_examples.py

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from ..exceptions import InputError
 from .model.instrument import RVS, Windows
 
-CALCIUM_LINES, CALCIUM_WINDOWS = RVS.lines, RVS.windows
 _CHOICES = {"noise": ("auto", "rvs", "measured", "independent"), "penalty": ("wall", "paper")}
 #: The least value of each number. The first two may also be None.
 _LEAST = {

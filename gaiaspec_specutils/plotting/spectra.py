@@ -7,7 +7,7 @@ from astropy import units as u
 from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
-from ..cannon.settings import CALCIUM_LINES, CALCIUM_WINDOWS
+from ..cannon.model.instrument import RVS
 from . import style
 from .star import StarFit, one_star
 from .style import Panels
@@ -53,10 +53,10 @@ def plot_calcium(spectrum: Any, *, ax: Panels = None, **options: Any) -> list[Ax
     """
     star = one_star(spectrum, options)
     axes = style.panels(ax, [1, 1, 1], (9, 3.4), across=True)
-    centres, windows = star.observed(CALCIUM_LINES), star.observed(CALCIUM_WINDOWS)
+    centres, windows = star.observed(RVS.lines), star.observed(RVS.windows)
     near = np.abs(star.wavelength - centres[:, None]) < _LINE_WIDTH / 2
     for panel, line, centre, (low, high), shown in zip(
-        axes, CALCIUM_LINES, centres, windows, near, strict=True
+        axes, RVS.lines, centres, windows, near, strict=True
     ):
         _draw_fit(panel, star, shown)
         if not star.rejected:

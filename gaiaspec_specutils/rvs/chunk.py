@@ -8,12 +8,15 @@ import numpy as np
 
 from ..cannon.fit.estimates import Estimates
 from ..cannon.fit.single import GridFitter, Observations
+from ..cannon.model.resolution import with_free_width
 from ..cannon.rows import Rows
 from ..catalog.results import Findings
 from ..io import SpectrumBatch
 from ..threads import linear_algebra
-from .hot_stars import may_be_too_hot
+from .hot_stars import too_hot
 from .model import CannonModel
+from .refit import refitted
+from .thresholds import Thresholds
 from .verdicts import fit_flags, total_covariance
 
 
@@ -58,8 +61,11 @@ def grid_for(model: CannonModel, batch: SpectrumBatch, resolving_power: float | 
 
 @lru_cache(maxsize=6)
 def _grid(model: CannonModel, wavelength: bytes, resolving_power: float | None) -> GridFitter:
+    core = model.core
+    if resolving_power is not None:
+        core = with_free_width(core, resolving_power, Thresholds.of(core).max_sharpening)
     with linear_algebra().limit(limits=1):
-        return GridFitter(model.core, np.frombuffer(wavelength), resolving_power)
+        return GridFitter(core, np.frombuffer(wavelength), resolving_power)
 
 
 def fit_chunk(grid: GridFitter, batch: SpectrumBatch) -> ChunkFit:
@@ -94,8 +100,10 @@ def judge(
         "log_density": log_density,
     }
     summary = Findings(values, flags=fit_flags(model, found, grid.rvs_snr(seen, snr), log_density))
-    summary.flags["outside_model"] |= may_be_too_hot(grid, seen, found)
-    covariances = total_covariance(model, found), found.covariance_stat[:, :-1, :-1]
+    best = refitted(grid, seen, found)
+    hot, summary.flags["maybe_hotter"] = too_hot(grid, seen, found, best)
+    summary.flags["outside_model"] |= hot
+    covariances = total_covariance(model, best), best.covariance_stat[:, :-1, :-1]
     return ChunkFit(
-        grid, batch, scale, seen, found, Labels(found.coordinates, *covariances), summary
+        grid, batch, scale, seen, found, Labels(best.coordinates, *covariances), summary
     )

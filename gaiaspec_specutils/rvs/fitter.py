@@ -18,9 +18,9 @@ from .guards import double_lined, guarded
 from .medium import vacuum_wavelength
 from .model import CannonModel, as_model
 from .options import checked_resolving_power
+from .posterior import posterior
 from .result import BestFit, FitResult
 from .screening import screened
-from .verdicts import MASKING, any_of
 
 #: Pixels fitted at once by one thread, which bounds the working memory.
 CHUNK_PIXELS = 1_300_000
@@ -43,6 +43,9 @@ class RVSFitter:
         For another instrument: a Gaussian profile of this resolving power replaces that of RVS.
     medium : {"vacuum", "air"}
         Of the wavelengths.
+    isochrone_prior : bool
+        Weigh the labels by where stars lie on isochrones, if the model has such a prior, as the
+        bundled one does. False gives the labels of the spectrum alone.
     threads : int, optional
         For large stacks. The default is as many as NumPy's linear algebra may use, up to four.
 
@@ -58,6 +61,7 @@ class RVSFitter:
     model: CannonModel
     resolving_power: float | None
     medium: str
+    isochrone_prior: bool
     threads: int | None
 
     def __init__(
@@ -66,15 +70,18 @@ class RVSFitter:
         *,
         resolving_power: float | None = None,
         medium: str = "vacuum",
+        isochrone_prior: bool = True,
         threads: int | None = None,
     ) -> None:
         if medium not in ("vacuum", "air"):
             raise InputError(f"medium must be 'vacuum' or 'air', not {medium!r}")
         if threads is not None and threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads!r}")
+        if not isinstance(isochrone_prior, bool | np.bool_):
+            raise InputError(f"isochrone_prior must be True or False, not {isochrone_prior!r}")
         self.model = as_model(model)
         self.resolving_power = checked_resolving_power(resolving_power)
-        self.medium, self.threads = medium, threads
+        self.medium, self.isochrone_prior, self.threads = medium, bool(isochrone_prior), threads
 
     def __call__(
         self,
@@ -101,13 +108,15 @@ class RVSFitter:
         labels = Labels.join([part[0] for part in parts])
         findings = Findings.join([part[1] for part in parts])
         best_fits = [part[2] for part in parts]
-        if priors is not None or photometry is not None:
-            from ..constraints.priors import constrain
-
-            ids = np.ma.concatenate([best.source_id for best in best_fits])
-            masked = any_of(findings.flags, MASKING)
-            labels, more = constrain(self.model.core, labels, ids, priors, photometry, masked)
-            findings |= more
+        labels, findings = posterior(
+            self.model.core,
+            labels,
+            findings,
+            np.ma.concatenate([best.source_id for best in best_fits]),
+            priors=priors,
+            photometry=photometry,
+            isochrone_prior=self.isochrone_prior,
+        )
         meta = {"medium": self.medium, "profile": self.resolving_power or "RVS"}
         return FitResult(self.model, labels, findings, best_fits, spectrum, meta)
 
@@ -129,7 +138,7 @@ class RVSFitter:
             return list(ordered_map(work, prepared, threads))
 
     def _chunks(self, spectrum: Any, pixels: int) -> Iterator[SpectrumBatch]:
-        for batch in to_batches(spectrum):
+        for batch in to_batches(spectrum, estimate_errors=self.resolving_power is not None):
             if self.medium == "air":
                 batch = replace(batch, wavelength=vacuum_wavelength(batch.wavelength))
             # An even number of equal chunks, whatever the threads, so that results do not vary.

@@ -26,6 +26,7 @@ def fit_labels(
     photometry: Any = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
+    isochrone_prior: bool = True,
 ) -> QTable:
     """Fit Teff, log g, [Fe/H], [alpha/Fe] and broadening, with errors and flags.
 
@@ -45,6 +46,9 @@ def fit_labels(
         For another instrument: a Gaussian profile of this resolving power replaces that of RVS.
     medium : {"vacuum", "air"}
         Of the wavelengths.
+    isochrone_prior : bool
+        Weigh the labels by where stars lie on isochrones, if the model has such a prior, as the
+        bundled one does. False gives the labels of the spectrum alone.
 
     Returns
     -------
@@ -59,7 +63,9 @@ def fit_labels(
     >>> print(row["reliable"], row["flags"])
     True evolved
     """
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium)
+    fitter = RVSFitter(
+        model, resolving_power=resolving_power, medium=medium, isochrone_prior=isochrone_prior
+    )
     return fitter(spectrum, priors=priors, photometry=photometry).table
 
 
@@ -71,6 +77,7 @@ def characterize(
     photometry: Any = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
+    isochrone_prior: bool = True,
 ) -> QTable:
     """Fit the labels, and tell active, binary and evolved stars apart.
 
@@ -92,7 +99,9 @@ def characterize(
     >>> print(row["activity_score"] < 1, row["binary_score"] < 1, row["reliable"])
     True True True
     """
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium)
+    fitter = RVSFitter(
+        model, resolving_power=resolving_power, medium=medium, isochrone_prior=isochrone_prior
+    )
     return fitter(spectrum, priors=priors, photometry=photometry, diagnostics=DIAGNOSTICS).table
 
 
@@ -105,12 +114,13 @@ def calcium_activity(
     photometry: Any = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
+    isochrone_prior: bool = True,
 ) -> QTable:
     """Measure chromospheric emission in the calcium triplet, against the best-fitting quiet star.
 
     Parameters
     ----------
-    spectrum, model, priors, photometry, resolving_power, medium
+    spectrum, model, priors, photometry, resolving_power, medium, isochrone_prior
         As in `fit_labels`.
     regions : `~specutils.SpectralRegion` or list of them, optional
         Where to measure, in the star's rest frame and the spectrum's ``medium``. The default is
@@ -131,7 +141,9 @@ def calcium_activity(
     >>> print(abs(row["ew_854"]) < 3 * row["ew_854_error"])
     True
     """
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium)
+    fitter = RVSFitter(
+        model, resolving_power=resolving_power, medium=medium, isochrone_prior=isochrone_prior
+    )
     diagnostic = partial(activity, windows=rest_windows(regions, medium, fitter.model.settings))
     return fitter(spectrum, priors=priors, photometry=photometry, diagnostics=[diagnostic]).table
 
@@ -144,13 +156,14 @@ def fit_binary(
     photometry: Any = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
+    isochrone_prior: bool = True,
     all_pairs: bool = False,
 ) -> QTable:
     """Fit two dwarfs of the same chemistry, and compare them with one star. Giants are not tested.
 
     Parameters
     ----------
-    spectrum, model, priors, photometry, resolving_power, medium
+    spectrum, model, priors, photometry, resolving_power, medium, isochrone_prior
         As in `fit_labels`. Priors and photometry apply to the single star's labels only.
     all_pairs : bool
         Also give the best pair of stars that are not candidates. For a single star that pair is
@@ -172,6 +185,8 @@ def fit_binary(
     >>> print(row["delta_chi2"] >= 0, "binary_candidate" in row["flags"])
     True False
     """
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium)
+    fitter = RVSFitter(
+        model, resolving_power=resolving_power, medium=medium, isochrone_prior=isochrone_prior
+    )
     diagnostic = partial(binarity, all_pairs=all_pairs)
     return fitter(spectrum, priors=priors, photometry=photometry, diagnostics=[diagnostic]).table

@@ -13,7 +13,7 @@ from astropy import units as u
 
 from ..cannon.model import storage
 from ..cannon.model.core import SpectralModel
-from ..cannon.model.noise import RVS_PIXEL
+from ..cannon.model.instrument import RVS
 from ..cannon.model.profile import LIGHT_SPEED
 from ..cannon.model.templates import interpolate
 from ..cannon.settings import FitSettings
@@ -22,8 +22,6 @@ from ..exceptions import InputError
 from ..io import GaiaSpectrum, SpectrumBatch, atomic_path, check_output, to_spectrum
 from .options import checked_resolving_power
 
-#: The sampling of DR3's mean spectra, in nm.
-RVS_WAVELENGTH = np.round(846 + RVS_PIXEL * np.arange(2401), 2)
 _ROWS_AT_ONCE = 2000
 
 
@@ -54,7 +52,7 @@ class CannonModel:
         """Read a model file or, with no path, the bundled model."""
         if path is None:
             return _bundled()
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             return cls(storage.load(file, str(path)))
 
     def write(self, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -155,7 +153,7 @@ class CannonModel:
     ) -> tuple[SpectrumBatch, bool]:
         """What calling the model gives, as plain arrays, and whether the labels were scalars."""
         values, single = label_columns(labels, self.label_names)
-        grid = RVS_WAVELENGTH
+        grid = RVS.wavelength
         if wavelength is not None:
             grid = np.sort(u.Quantity(wavelength).to_value(u.nm, u.spectral()))
         velocity = optional_column(labels, "velocity", len(values))

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable
-from specutils import Spectrum, SpectrumList
+from specutils import SpectralAxis, Spectrum, SpectrumList
 
 from ..cannon.fit.estimates import standard_errors
 from ..cannon.fit.grid import Legendre
 from ..cannon.model.core import SpectralModel
 from ..catalog.results import Findings, build_table, flag_text
-from ..io import SpectrumBatch, to_spectrum
+from ..io import GaiaSpectrum, SpectrumBatch, to_spectrum
 from ..version import __version__
 from .chunk import ChunkFit, Labels
 from .model import CannonModel, model_flux
-from .verdicts import DOUBTING, MASKING, any_of, thresholds
+from .thresholds import Thresholds
+from .verdicts import DOUBTING, MASKING, any_of
 
 #: The layout of result tables, recorded in their ``meta``.
 RESULT_FORMAT = 1
@@ -53,6 +54,34 @@ class BestFit:
         return flux
 
 
+@dataclass
+class _Layout:
+    """How the stars were laid out in a ``Spectrum``, without its data."""
+
+    spectral_axis: SpectralAxis
+    axis: int
+    shape: tuple[int, ...]
+    unit: u.UnitBase
+
+    @classmethod
+    def of(cls, spectrum: Spectrum) -> "_Layout":
+        axis = spectrum.spectral_axis_index
+        shape = np.moveaxis(spectrum.data, axis, -1).shape
+        return cls(spectrum.spectral_axis, axis, shape, spectrum.unit)
+
+    def filled(self, flux: np.ndarray, ids: np.ma.MaskedArray, normalised: bool) -> GaiaSpectrum:
+        """The spectrum that has these rows of flux, which are in ascending wavelength."""
+        first, last = self.spectral_axis[[0, -1]].to_value(u.nm)
+        flux = (flux if first < last else flux[:, ::-1]).reshape(self.shape)
+        ids = ids.reshape(self.shape[:-1])
+        return GaiaSpectrum(
+            flux=np.moveaxis(flux, -1, self.axis) << (u.one if normalised else self.unit),
+            spectral_axis=self.spectral_axis,
+            spectral_axis_index=self.axis,
+            meta={"source_id": ids if ids.ndim else ids.tolist()},
+        )
+
+
 class FitResult:
     """What `RVSFitter` returns. Everything has one row per star, in the order given.
 
@@ -72,7 +101,9 @@ class FitResult:
     ) -> None:
         self.model = model
         self._labels, self._findings, self._best_fits = labels, findings, best_fits
-        self._source, self._meta = source, meta
+        self._layout = _Layout.of(source) if isinstance(source, Spectrum) else None
+        self._meta = meta
+        self._ids = np.ma.concatenate([best.source_id for best in best_fits])
         self._masked = any_of(findings.flags, MASKING)
 
     def __len__(self) -> int:
@@ -88,7 +119,7 @@ class FitResult:
             "_error": self._errors(self._labels.covariance),
             "_error_stat": self._errors(self._labels.covariance_stat),
         }
-        values = {"source_id": np.ma.concatenate([best.source_id for best in self._best_fits])}
+        values = {"source_id": self._ids}
         for i, name in enumerate(scaling.names):
             values |= {name + suffix: part[:, i].copy() for suffix, part in parts.items()}
         values |= self._findings.values
@@ -97,8 +128,9 @@ class FitResult:
 
         flags = dict(self._findings.flags)
         if "logg" in scaling.names:
-            limit = thresholds(self.model.core)["evolved_logg"]
+            limit = Thresholds.of(self.model.core).evolved_logg
             flags["evolved"] = values["logg"] + values["logg_error"] < limit
+        flags = dict(sorted(flags.items(), key=lambda flag: flag[0].endswith("_verdict")))
         values |= {"reliable": ~any_of(flags, MASKING + DOUBTING), "flags": flag_text(flags)}
         meta = {
             "package": f"gaiaspec-specutils {__version__}",
@@ -133,8 +165,8 @@ class FitResult:
             Leave out the fitted continuum.
         """
         fluxes = [best.flux(normalised) for best in self._best_fits]
-        if isinstance(self._source, Spectrum):
-            return _like(self._source, np.concatenate(fluxes), normalised)
+        if self._layout is not None:
+            return self._layout.filled(np.concatenate(fluxes), self._ids, normalised)
         spectra = SpectrumList()
         for best, flux in zip(self._best_fits, fluxes, strict=True):
             batch = SpectrumBatch(best.wavelength, flux, np.zeros_like(flux), best.source_id)
@@ -151,13 +183,3 @@ class FitResult:
     def _in_label_units(self, covariance: np.ndarray) -> np.ndarray:
         slope = self._errors(covariance) / standard_errors(covariance)
         return covariance * slope[:, :, None] * slope[:, None, :]
-
-
-def _like(source: Spectrum, flux: np.ndarray, normalised: bool) -> Spectrum:
-    """Rows of flux in ascending wavelength, laid out as the spectrum that they model."""
-    wavelength = source.wavelength
-    flux = flux if wavelength[0] < wavelength[-1] else flux[:, ::-1]
-    axis = source.spectral_axis_index
-    flux = np.moveaxis(flux.reshape(np.moveaxis(source.data, axis, -1).shape), -1, axis)
-    unit = u.one if normalised else source.flux.unit
-    return Spectrum(flux=flux << unit, spectral_axis=source.spectral_axis, spectral_axis_index=axis)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from astropy import units as u
 
-from ..cannon.model.noise import draw_noise
+from ..cannon.model.instrument import RVS
 from ..exceptions import InputError
 from ..io import GaiaSpectrum, SpectrumBatch, to_spectrum
 from .model import CannonModel, as_model
@@ -58,5 +58,5 @@ def add_noise(batch: SpectrumBatch, snr: Any, rng: np.random.Generator) -> Spect
     for start in range(0, len(batch), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         error[rows] = (np.nanmean(flux[rows], axis=1) / ratio[rows])[:, None]
-        flux[rows] += error[rows] * draw_noise(batch.wavelength, len(flux[rows]), rng)
+        flux[rows] += error[rows] * RVS.draw_noise(batch.wavelength, len(flux[rows]), rng)
     return replace(batch, flux=flux, error=error)

@@ -4,65 +4,55 @@ import numpy as np
 
 from ..cannon.fit.estimates import Estimates, standard_errors
 from ..cannon.model.core import SpectralModel
+from .thresholds import Thresholds
 
 #: Flags that mask the labels, and flags that keep them. Either kind clears ``reliable``.
 MASKING = ("no_data", "poor_fit", "outside_model")
-DOUBTING = ("low_snr", "prior_conflict", "binary_candidate")
+DOUBTING = (
+    *("low_snr", "at_bound", "maybe_hotter", "prior_conflict", "binary_candidate"),
+    *("renormalised", "filled_lines", "flux_offset", "smoothed", "errors_too_small"),
+)
+#: Flags that leave no verdict on activity or binarity.
+SPOILT_LINES = ("renormalised", "filled_lines")
 
-#: Used where a model has no threshold of its own.
-DEFAULT_THRESHOLDS = {
-    # Flag `low_snr` below this.
-    "min_snr": 25.0,
-    # Flag `poor_fit` above a chi-square per degree of freedom between these two: the first where
-    # the variance is all noise, which is well known, and the second where it is all model error.
-    "max_noise_chi2": 1.7,
-    "max_reduced_chi2": 4.5,
-    # Flag `outside_model` if leaving the domain would gain more chi-square than this,
-    "max_pressure": 16.0,
-    # or if the fit lies more than this many dex below the density limit.
-    "max_density_deficit": 1.0,
-    # Flag `evolved` if log g is below this by more than its error.
-    "evolved_logg": 4.0,
-    # The fit's own errors count this many times in the total.
-    "error_scale": 1.0,
-}
 #: A model's errors move the labels mostly along the same degeneracies as noise does. This share
 #: of the systematic variance has the fit's correlations, and the rest has none.
 ALIGNED_SHARE = 0.8
 
 
-def thresholds(model: SpectralModel) -> dict[str, float]:
-    """The model's thresholds, completed by the defaults."""
-    return DEFAULT_THRESHOLDS | model.thresholds
-
-
 def chi2_limit(model: SpectralModel, found: Estimates) -> np.ndarray:
     """The chi-square per degree of freedom above which each star's fit is poor."""
-    limits = thresholds(model)
+    limits = Thresholds.of(model)
     noise, total = (np.einsum("nii->ni", c) for c in (found.covariance_stat, found.covariance))
     share = np.minimum(np.max(noise / total, axis=1), 1.0)
-    loose = limits["max_reduced_chi2"]
-    return share * min(limits["max_noise_chi2"], loose) + (1 - share) * loose
+    loose = limits.max_reduced_chi2
+    return share * min(limits.max_noise_chi2, loose) + (1 - share) * loose
 
 
 def fit_flags(
     model: SpectralModel, found: Estimates, snr: np.ndarray, log_density: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The flags that follow from a single-star fit. Stars without data have NaN estimates."""
-    limits = thresholds(model)
+    limits = Thresholds.of(model)
     fitted = np.isfinite(found.chi2)
     reduced = found.chi2 / found.dof
-    outside = found.pressure > limits["max_pressure"] * np.maximum(reduced, 1.0)
-    outside |= log_density < model.domain.density_limit - limits["max_density_deficit"]
-    labels = dict(zip(model.scaling.names, model.scaling.labels(found.coordinates).T, strict=True))
-    for name, (lowest, highest) in model.trusted.items():
-        outside |= (labels[name] < lowest) | (labels[name] > highest)
+    outside = found.pressure > limits.max_gain_outside * np.maximum(reduced, 1.0)
+    outside |= log_density < model.domain.density_limit - limits.max_density_deficit
     return {
         "no_data": ~fitted,
         "poor_fit": fitted & ((reduced > chi2_limit(model, found)) | ~found.converged),
-        "outside_model": outside,
-        "low_snr": fitted & (snr < limits["min_snr"]),
+        "outside_model": outside | beyond_trusted(model, found.coordinates),
+        "low_snr": fitted & (snr < limits.min_snr),
     }
+
+
+def beyond_trusted(model: SpectralModel, coordinates: np.ndarray) -> np.ndarray:
+    """The stars with a label outside the range in which the model's labels are trusted."""
+    labels = dict(zip(model.scaling.names, model.scaling.labels(coordinates).T, strict=True))
+    beyond = np.zeros(len(coordinates), bool)
+    for name, (lowest, highest) in model.trusted.items():
+        beyond |= (labels[name] < lowest) | (labels[name] > highest)
+    return beyond
 
 
 def any_of(flags: dict[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
@@ -77,5 +67,5 @@ def total_covariance(model: SpectralModel, found: Estimates) -> np.ndarray:
     floor = model.blend(model.floor, np.nan_to_num(found.coordinates))
     correlation = covariance / (sigma[:, :, None] * sigma[:, None, :])
     correlation = ALIGNED_SHARE * correlation + (1 - ALIGNED_SHARE) * np.eye(sigma.shape[1])
-    excess = np.maximum(found.chi2 / found.dof, 1.0) * thresholds(model)["error_scale"] ** 2
+    excess = np.maximum(found.chi2 / found.dof, 1.0) * Thresholds.of(model).error_scale ** 2
     return covariance * excess[:, None, None] + correlation * floor[:, :, None] * floor[:, None, :]

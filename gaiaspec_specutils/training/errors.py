@@ -13,7 +13,8 @@ from ..exceptions import InputError
 from ..rvs.chunk import ChunkFit
 from ..rvs.fitter import RVSFitter
 from ..rvs.model import CannonModel
-from ..rvs.verdicts import DEFAULT_THRESHOLDS, any_of, total_covariance
+from ..rvs.thresholds import Thresholds
+from ..rvs.verdicts import any_of, total_covariance
 
 ONE_SIGMA = 0.6827
 #: Catalogues often overstate their errors, so those explain at most this share of a variance.
@@ -104,9 +105,9 @@ def fit_thresholds(found: Estimates) -> dict[str, float]:
     needed = {
         "max_noise_chi2": 1.5 * usual,
         "max_reduced_chi2": 3 * usual,
-        "max_pressure": 2 * pressure,
+        "max_gain_outside": 2 * pressure,
     }
-    return {name: float(max(limit, DEFAULT_THRESHOLDS[name])) for name, limit in needed.items()}
+    return {name: float(max(limit, getattr(Thresholds, name))) for name, limit in needed.items()}
 
 
 def trusted_ranges(

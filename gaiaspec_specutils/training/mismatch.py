@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..cannon.fit.coverage import BROADENING_LABELS
+from ..cannon.model.instrument import RVS
 from ..cannon.model.profile import LIGHT_SPEED, convolve, frequencies
-from ..cannon.settings import CALCIUM_LINES
 from ..io import SpectrumBatch
 from ..rvs.model import CannonModel
 from ..rvs.simulate import add_noise
@@ -32,7 +32,7 @@ _LINE_WIDTH, _EMISSION_WIDTH, _WING_WIDTH = 12.0, 15.0, 80.0
 def calcium_emission(wavelength: np.ndarray, vbroad: np.ndarray) -> np.ndarray:
     """Emission with an equivalent width of 1 nm in each calcium core: (stars, pixels)."""
     sigma = np.hypot(_EMISSION_WIDTH, vbroad[:, None] / 2) / LIGHT_SPEED * wavelength
-    distance = np.abs(np.subtract.outer(wavelength, CALCIUM_LINES)).min(axis=1)
+    distance = np.abs(np.subtract.outer(wavelength, RVS.lines)).min(axis=1)
     return np.exp(-((distance / sigma) ** 2) / 2) / (np.sqrt(2 * np.pi) * sigma)
 
 

@@ -13,9 +13,10 @@ from ..io import SpectrumBatch
 from ..rvs.binaries.pair import MIN_LOGG
 from ..rvs.chunk import ChunkFit
 from ..rvs.diagnostics.combined import Examination
-from ..rvs.diagnostics.limits import METRICS, PERCENTILES, limits, typical_name
+from ..rvs.diagnostics.limits import METRICS, PERCENTILES, typical_name
 from ..rvs.fitter import RVSFitter
 from ..rvs.model import CannonModel
+from ..rvs.thresholds import Thresholds
 from .mismatch import CORE_SPREAD, imperfect, observed
 
 #: The share of single, quiet stars that each threshold is set to let through.
@@ -63,7 +64,7 @@ def calibrate_diagnostics(
         [spectra] if real else _simulated(model, labels, core_spread, np.random.default_rng(seed))
     )
     stars = Findings.join([part for each in sets for part in fitter.map(_metrics, each)]).values
-    defaults = limits(replace(model.core, thresholds={}))
+    defaults = Thresholds.of(replace(model.core, thresholds={}))
     result = _activity_limits(stars, defaults)
     quiet = ~(stars["activity_score"] > 1)
     stars = {name: values[quiet] for name, values in stars.items()}
@@ -102,7 +103,7 @@ def _metrics(chunk: ChunkFit) -> Findings:
     return Findings({name: column[~examination.failed] for name, column in values.items()})
 
 
-def _activity_limits(stars: dict[str, np.ndarray], defaults: dict[str, float]) -> dict[str, float]:
+def _activity_limits(stars: dict[str, np.ndarray], defaults: Thresholds) -> dict[str, float]:
     """The floor from the spread on the side of absorption, which active stars do not reach."""
     judged = np.isfinite(stars["activity_score"])
     if judged.sum() < MIN_STARS:
@@ -113,11 +114,11 @@ def _activity_limits(stars: dict[str, np.ndarray], defaults: dict[str, float]) -
     spread = np.sqrt(max((one_sigma - middle) ** 2 - np.median(error[clear]) ** 2, 0))
     # A training set can be quieter than the quiet stars that the model will meet.
     floor = SIGMAS * max(spread, CORE_SPREAD) + max(-middle, 0)
-    return {"active_floor": round(float(floor), 4), "active_sigmas": defaults["active_sigmas"]}
+    return {"active_floor": round(float(floor), 4), "active_sigmas": defaults.active_sigmas}
 
 
 def _binary_limits(
-    stars: dict[str, np.ndarray], defaults: dict[str, float], real: bool
+    stars: dict[str, np.ndarray], defaults: Thresholds, real: bool
 ) -> dict[str, float]:
     """Noisy stars set the term for noise, and clear ones that for misfit.
 
@@ -129,7 +130,7 @@ def _binary_limits(
     gain, inflation, misfit = (
         stars[name][tested] for name in ("delta_chi2", "inflation", "misfit")
     )
-    plain, noise = defaults["binary_delta_chi2"], defaults["binary_noise"]
+    plain, noise = defaults.binary_delta_chi2, defaults.binary_noise
 
     def rarely_exceeded(values: np.ndarray) -> float:
         if real:  # Far outliers are binaries.
@@ -139,7 +140,7 @@ def _binary_limits(
 
     if real:
         slope = rarely_exceeded((gain - plain - noise * inflation) / np.maximum(misfit, 0.05))
-        slope = max(slope, defaults["binary_misfit"] / 2)
+        slope = max(slope, defaults.binary_misfit / 2)
     else:
         snr = stars["snr"][tested]
         noisy, clear = snr <= np.quantile(snr, 1 / 3), snr >= np.quantile(snr, 1 / 2)

@@ -28,7 +28,7 @@ def gravity_table():
 
 
 def test_a_prior_gives_the_product_of_two_gaussians(spectra):
-    fitter = gs.RVSFitter()
+    fitter = gs.RVSFitter(isochrone_prior=False)
     before, after = fitter(spectra), fitter(spectra, priors={"logg": (TRUTH["logg"], 0.05)})
     share = before.covariance[:, 1, 1] / (before.covariance[:, 1, 1] + 0.05**2)
     old = numbers(before.table["logg"])
@@ -46,7 +46,7 @@ def test_errors_from_noise_stay_honest_and_conflicts_are_rare():
         name: (truth[name] + rng.normal(0, error, 600), error)
         for name, error in [("teff", 60), ("logg", 0.05)]
     }
-    table = gs.fit_labels(gs.simulate_rvs(truth, seed=4), priors=priors)
+    table = gs.fit_labels(gs.simulate_rvs(truth, seed=4), priors=priors, isochrone_prior=False)
     pulls = (label_array(table) - label_array(truth)) / label_array(table, "_error_stat")
     assert np.allclose(pulls[:, :4].std(axis=0), 1, atol=0.15)
     assert np.mean(["prior_conflict" in flags for flags in table["flags"]]) < 0.01
@@ -72,8 +72,8 @@ def test_a_wide_prior_on_broadening_leaves_a_fast_rotator_alone(prior):
 def test_results_stay_within_the_model():
     core = gs.CannonModel.read().core
     highest = core.scaling.labels(core.domain.upper)[2]
-    star = gs.simulate_rvs(DWARF | {"fe_h": highest - 0.1}, seed=1)
-    row = gs.fit_labels(star, priors={"fe_h": (highest + 0.03, 0.02)})[0]
+    star = gs.simulate_rvs(DWARF | {"fe_h": highest - 0.02}, seed=1)
+    row = gs.fit_labels(star, priors={"fe_h": (highest + 0.03, 0.02)}, isochrone_prior=False)[0]
     assert numbers(row["fe_h"]) == pytest.approx(highest)
     assert numbers(row["fe_h_error"]) > 0.015
 

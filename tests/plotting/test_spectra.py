@@ -117,7 +117,7 @@ def test_air_wavelengths_are_drawn_in_vacuum():
         ("dwarf", "No activity detected", "No companion detected"),
         ("active", "Active (", "companion"),
         ("binary", "activity", "Binary candidate"),
-        ("giant", "No verdict on activity", "only dwarfs are tested"),
+        ("giant", "No activity detected", "only dwarfs are tested"),
         ("nonsense", "No verdict on activity: poor_fit", "No verdict on a companion: poor_fit"),
         ("blank", "No verdict on activity: no_data", "No verdict on a companion: no_data"),
     ],

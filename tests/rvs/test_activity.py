@@ -87,12 +87,25 @@ def test_scattered_bad_pixels_are_bridged():
 
 
 @pytest.mark.parametrize(
-    "labels", [GIANT, DWARF | {"fe_h": -1.8, "alpha_fe": 0.35}, DWARF | {"teff": 7200, "logg": 4.2}]
+    "labels",
+    [
+        GIANT | {"teff": 4200, "logg": 0.7},
+        DWARF | {"fe_h": -1.8, "alpha_fe": 0.35},
+        DWARF | {"teff": 7200, "logg": 4.2},
+    ],
 )
 def test_other_kinds_of_star_get_widths_and_no_verdict(labels):
     table = gs.calcium_activity(with_emission(copies(labels, snr=200), 0.04))
     assert numbers(table["ew_core"]) == pytest.approx([-0.04], abs=0.005)
     assert table["activity_score"].mask.all() and not flagged(table, "active")
+    assert flagged(table, "no_activity_verdict")
+
+
+@pytest.mark.parametrize("labels", [GIANT, DWARF | {"teff": 4100, "logg": 4.65}])
+def test_giants_and_cool_dwarfs_get_a_verdict(labels):
+    quiet = copies(labels, snr=200)
+    assert numbers(gs.calcium_activity(quiet)["activity_score"]) < 1
+    assert flagged(gs.calcium_activity(with_emission(quiet, 0.02)), "active")
 
 
 def test_a_star_that_does_not_fit_elsewhere_is_not_active():

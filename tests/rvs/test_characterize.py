@@ -33,7 +33,12 @@ def with_thresholds(model, thresholds):
 
 def test_each_kind_of_star_gets_its_flags(mixed):
     table = gs.characterize(mixed)
-    assert list(table["flags"][[0, 1, 3, 4]]) == ["", "active", "evolved", "no_data"]
+    assert list(table["flags"][[0, 1, 3, 4]]) == [
+        "",
+        "active",
+        "evolved,no_binary_verdict",
+        "no_data",
+    ]
     assert list(flagged(table, "binary_candidate")) == [False, False, True, False, False]
     assert list(table["reliable"]) == [True, True, False, True, False]
     assert all(table[name].info.description for name in table.colnames)

@@ -16,7 +16,7 @@ import gaiaspec_specutils as gs
 def test_two_thirds_of_the_labels_are_within_one_statistical_error(snr):
     truth = population(1200, seed=snr)
     truth["vbroad"][::4] += 25
-    table = gs.fit_labels(gs.simulate_rvs(truth, snr=snr, seed=snr))
+    table = gs.fit_labels(gs.simulate_rvs(truth, snr=snr, seed=snr), isochrone_prior=False)
     within = np.abs(label_array(table) - label_array(truth)) < label_array(table, "_error_stat")
     assert np.all(np.abs(within[:, :4].mean(axis=0) - 0.68) < 0.08)
     assert abs(within[::4, 4].mean() - 0.68) < 0.08
@@ -27,7 +27,7 @@ def test_two_thirds_of_the_labels_are_within_one_statistical_error(snr):
 def test_solver_agrees_with_plain_scipy():
     truth = population(6, seed=1, vbroad=(12, 30))
     truth["velocity"] = np.linspace(-4, 4, 6)
-    fitter = gs.RVSFitter()
+    fitter = gs.RVSFitter(isochrone_prior=False)
     stars = gs.simulate_rvs(truth, snr=[60, 60, 100, 100, 250, 250], seed=1)
     (chunk,) = fitter.map(lambda chunk: chunk, stars)
     table = fitter(stars).table
@@ -46,7 +46,7 @@ def test_solver_agrees_with_plain_scipy():
 def test_no_star_ends_in_a_wrong_minimum():
     truth = population(2000, seed=2, vbroad=(3, 35))
     snr = np.random.default_rng(2).uniform(40, 300, len(truth))
-    table = gs.fit_labels(gs.simulate_rvs(truth, snr=snr, seed=2))
+    table = gs.fit_labels(gs.simulate_rvs(truth, snr=snr, seed=2), isochrone_prior=False)
     misses = np.abs(label_array(table) - label_array(truth)) / label_array(table, "_error_stat")
     assert np.count_nonzero(~(misses.max(axis=1) < 5.5)) < 2
 
@@ -72,7 +72,7 @@ def test_flags_describe_the_star():
 
 
 def test_total_errors_keep_a_floor_and_match_the_covariance():
-    result = gs.RVSFitter()(gs.simulate_rvs(population(10), snr=3000, seed=0))
+    result = gs.RVSFitter(isochrone_prior=False)(gs.simulate_rvs(population(10), snr=3000, seed=0))
     total, noise = label_array(result.table, "_error"), label_array(result.table, "_error_stat")
     assert np.all(total[:, :4] > [40, 0.08, 0.04, 0.02])
     assert np.all(total > 3 * noise)

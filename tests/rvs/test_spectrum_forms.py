@@ -101,7 +101,8 @@ def test_another_instrument_with_independent_pixels(resolving_power, step):
     clean = gs.CannonModel.read()(truth, wavelength=axis, resolving_power=resolving_power)
     error = np.full(clean.shape, 0.02)
     flux = clean.data + error * np.random.default_rng(4).standard_normal(clean.shape)
-    table = gs.fit_labels(rebuilt(clean, flux=flux, error=error), resolving_power=resolving_power)
+    noisy = rebuilt(clean, flux=flux, error=error)
+    table = gs.fit_labels(noisy, resolving_power=resolving_power, isochrone_prior=False)
     pulls = (label_array(table) - label_array(truth)) / label_array(table, "_error_stat")
     assert np.all(np.abs(np.std(pulls[:, :4], axis=0) - 1) < 0.2)
 
@@ -172,7 +173,7 @@ def test_broad_calcium_emission_does_not_bias_the_labels(width):
     stack = gs.simulate_rvs(truth, snr=120, seed=6)
     offsets = stack.spectral_axis.value - np.array([[850.036], [854.444], [866.452]])
     emission = 0.5 * np.exp(-((offsets / width) ** 2) / 2).sum(axis=0)
-    table = gs.fit_labels(rebuilt(stack, flux=stack.data + emission))
+    table = gs.fit_labels(rebuilt(stack, flux=stack.data + emission), isochrone_prior=False)
     pulls = (label_array(table) - label_array(truth)) / label_array(table, "_error_stat")
     assert np.all(np.abs(pulls.mean(axis=0)) < 0.6)
 

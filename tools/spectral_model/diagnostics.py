@@ -5,8 +5,8 @@ diagnostics. Its simulated stars are not those that set the thresholds.
 """
 
 import argparse
-import csv
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,14 @@ from astropy.table import QTable, Table
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.catalog.columns import plain_values
-from gaiaspec_specutils.rvs.diagnostics.limits import DEFAULT_LIMITS, limits
+from gaiaspec_specutils.rvs.thresholds import Thresholds
 from gaiaspec_specutils.training.mismatch import imperfect, observed
 from gaiaspec_specutils.training.thresholds import calibrate_diagnostics
 
 from .pairs import companion_teff, dwarfs, imperfect_pairs
 from .real_stars import read_stars
+from .validate import save
 
-TABLES = Path(__file__).parents[2] / "docs" / "tables"
 CALIBRATION_STARS, TEST_STARS, STARS_PER_CELL = 12_000, 2000, 100
 SNRS = (20, 50, 100, 200, 500)
 
@@ -57,8 +57,9 @@ def _snrs(count: int, rng: np.random.Generator) -> np.ndarray:
 
 def threshold_rows(model: gs.CannonModel) -> Rows:
     yield ["Threshold", "Bundled model"]
-    for name in DEFAULT_LIMITS:
-        yield [f"``{name}``", f"{limits(model.core)[name]:g}"]
+    for name, value in asdict(Thresholds.of(model.core)).items():
+        if name.startswith(("active", "binary", "max_delta")):
+            yield [f"``{name}``", f"{value:g}"]
 
 
 def false_alarm_rows(model: gs.CannonModel, spread: float, rng: np.random.Generator) -> Rows:
@@ -165,11 +166,7 @@ def main() -> None:
         "errors": error_rows(model, rng[4]),
         "search": search_rows(model, options.search_stars, rng[3]),
     }
-    for name in options.only or tables:
-        rows, path = list(tables[name]), TABLES / f"diagnostics_{name}.csv"
-        with path.open("w", encoding="utf-8") as file:
-            csv.writer(file, lineterminator="\n").writerows(rows)
-        print(path.read_text(encoding="utf-8"), flush=True)
+    save({f"diagnostics_{name}": tables[name] for name in options.only or tables})
 
 
 if __name__ == "__main__":

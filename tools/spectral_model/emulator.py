@@ -69,7 +69,7 @@ def fit_emulator(grid: Grid, rng: np.random.Generator) -> tuple[Surface, np.ndar
     """The surface, and the basis before the instrument's profile."""
     labels, flux = grid.at_many_speeds(rng)
     scores, basis = _principal_components(grid.wavelength, flux, _importance(labels))
-    return _fit_surface(SCALING.coordinates(labels), scores), basis
+    return fit_surface(SCALING.coordinates(labels), scores), basis
 
 
 def _importance(labels: np.ndarray) -> np.ndarray:
@@ -93,18 +93,25 @@ def _principal_components(
     return scores, (projector @ flux).astype(np.float32)
 
 
-def _fit_surface(coordinates: np.ndarray, scores: np.ndarray) -> Surface:
-    layout, terms = regimes(), polynomial(len(LABELS), DEGREE)
+def fit_surface(
+    coordinates: np.ndarray,
+    scores: np.ndarray,
+    degree: int = DEGREE,
+    given_centres: np.ndarray | None = None,
+) -> Surface:
+    """Each regime's polynomial, by default about the centre of its points."""
+    layout, terms = regimes(), polynomial(len(LABELS), degree)
     roughness = np.diag([len(term) ** 4 for term in terms.terms])
     centres, coefficients = [], []
     for share, side in zip(layout.weights(coordinates).T, layout.side, strict=True):
         edge = np.where(side > 0, *layout.overlap.T)
         beyond = np.maximum(side * (edge - coordinates[:, layout.axis]), 0.0)
         weight = share + MARGIN_WEIGHT * np.exp(-np.sum((beyond / MARGIN) ** 2, axis=1))
-        centres.append(np.average(coordinates, axis=0, weights=weight))
+        own = np.average(coordinates, axis=0, weights=weight)
+        centres.append(own if given_centres is None else given_centres[len(centres)])
         near = weight > 1e-7
         design = terms(coordinates[near] - centres[-1])
         weighted = design.T * weight[near]
         normal = weighted @ design + RIDGE * weight.sum() * roughness
         coefficients.append(np.linalg.solve(normal, weighted @ scores[near]))
-    return Surface(DEGREE, layout, np.array(centres), np.array(coefficients, dtype=np.float32))
+    return Surface(degree, layout, np.array(centres), np.array(coefficients, dtype=np.float32))

@@ -1,68 +1,50 @@
-"""The systematic floor of the error bars, measured on real stars with reference labels."""
+"""The systematic floor of the error bars, from the misses of stars that a model never saw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-import gaiaspec_specutils as gs
 from gaiaspec_specutils.cannon.model.core import SpectralModel
-from gaiaspec_specutils.rvs.chunk import ChunkFit
 
+from .correction import Fits
 from .emulator import SCALING, SUN
-from .real_stars import RealStar
 
-#: A dozen stars cannot pin a floor down, so it is this quantile of its posterior, not the peak.
-CONFIDENCE = 0.75
-#: Assumed, not measured: the floor is this much higher in regimes that no benchmark star lies in,
+#: The least floor, in ln Teff, log g, [Fe/H] and [alpha/Fe]: about how well the references' own
+#: scales are known. [alpha/Fe] has no references, so its floor is always this.
+LEAST = np.array([0.009, 0.08, 0.04, 0.05]) / SCALING.scale[:4]
+#: A regime borrows as much from all other dwarfs, or giants, as this many of its own stars weigh.
+BORROWED_STARS = 8.0
+#: Assumed, not measured: the floor is this much higher in regimes with under three stars,
 UNTESTED = 1.5
 #: and that of broadening is what a change of 5% in the profile's width would cause, in km/s.
 VBROAD_FLOOR = 7.0
+#: The misses are taken to follow Student's distribution, scaled to have 68% within one error.
+_TAILS, _SCALE = 5.0, 0.81
+_DWARF = SCALING.coordinates([5000, 3.3, 0, 0, 0])[1]
 
 
-@dataclass(frozen=True)
-class Misses:
-    """Benchmark stars: their fits, and in the first four coordinates their misses and variances."""
-
-    coordinates: np.ndarray
-    miss: np.ndarray
-    variance: np.ndarray
-
-    @classmethod
-    def of(cls, stars: list[RealStar], fits: list[ChunkFit]) -> "Misses":
-        coordinates = np.vstack([fit.found.coordinates for fit in fits])
-        labels = np.array([[*star.labels, 0.0] for star in stars])
-        errors = np.array([[*star.errors, 0.0] for star in stars])
-        reference = SCALING.coordinates(labels)
-        variance = (SCALING.coordinates(labels + errors) - reference) ** 2
-        variance += np.array([np.diag(fit.found.covariance[0])[:-1] for fit in fits])
-        return cls(coordinates, (coordinates - reference)[:, :4], variance[:, :4])
-
-
-def sensitivity(core: SpectralModel) -> np.ndarray:
-    """How much more than the Sun's each regime's labels react to an error in the spectrum.
-
-    It is the typical statistical error of the regime's stars over that of the Sun, and at least 1.
-    """
-    model = gs.CannonModel(core)
-    points = np.vstack([SCALING.coordinates(SUN), core.domain.anchors])
-    stars = gs.simulate_rvs(SCALING.labels(points), snr=200, seed=0, model=model)
-    variances = gs.RVSFitter(model).map(lambda fit: fit.found.covariance, stars)
-    log_sigma = np.log(np.einsum("nii->ni", np.vstack(variances))[:, :4]) / 2
-    shares = core.surface.regimes.weights(points) + 1e-9
-    typical = shares.T @ log_sigma / shares.sum(axis=0)[:, None]
-    return np.maximum(np.exp(typical - log_sigma[0]), 1.0)
-
-
-def with_floor(core: SpectralModel, relative: np.ndarray, stars: Misses) -> SpectralModel:
-    """The model with one floor per label, scaled in each regime by ``relative``."""
-    factors = core.blend(relative, stars.coordinates)
-    candidates = np.linspace(0, 0.5, 2001)[:, None, None]
-    variance = stars.variance + (candidates * factors) ** 2
-    deviance = np.nansum(stars.miss**2 / variance + np.log(variance), axis=1)
-    cumulative = np.cumsum(np.exp((deviance.min(axis=0) - deviance) / 2), axis=0)
-    base = candidates.ravel()[np.argmax(cumulative >= CONFIDENCE * cumulative[-1], axis=0)]
-
-    tested = core.surface.regimes.weights(stars.coordinates).sum(axis=0) > 0.5
-    floor = np.maximum(relative, np.where(tested, 1.0, UNTESTED)[:, None]) * base
+def with_floor(core: SpectralModel, left_out: Fits | None = None) -> SpectralModel:
+    """The model with the floor that these fits, made with the least floor, need in each regime."""
+    floor = np.tile(LEAST, (len(core.surface.regimes), 1))
+    if left_out is not None:
+        floor[:, :3] = _likeliest(core, left_out)
     still, broadened = SCALING.coordinates([[*SUN[:4], v] for v in (0, VBROAD_FLOOR)])[:, 4]
     return replace(core, floor=np.column_stack([floor, np.full(len(floor), broadened - still)]))
+
+
+def _likeliest(core: SpectralModel, fits: Fits) -> np.ndarray:
+    # The libraries' broadening is mostly the instrument's, so each star counts at every speed.
+    best, regimes = fits.best_labels(core), core.surface.regimes
+    speeds = SCALING.coordinates([[*SUN[:4], v] for v in (0, 40, 150)])[:, 4]
+    shares = sum(regimes.weights(np.insert(best, 4, speed, axis=1)) for speed in speeds).T
+
+    candidates = LEAST[:3] * np.geomspace(1, 6, 60)[:, None, None]
+    variance = np.einsum("nii->ni", fits.covariance)[:, :3] + fits.reference_error[:, :3] ** 2
+    variance = variance + candidates**2 - LEAST[:3] ** 2
+    squares = (fits.coordinates[:, :3] - fits.reference[:, :3]) ** 2
+    deviance = (_TAILS + 1) * np.log1p(squares / (_TAILS * _SCALE * variance)) + np.log(variance)
+    alike = np.equal.outer(core.surface.centre[:, 1] > _DWARF, best[:, 1] > _DWARF)
+    borrowed = alike * BORROWED_STARS / alike.sum(axis=1, keepdims=True)
+    chosen = ((shares + borrowed) @ deviance).argmin(axis=0)
+    floor = candidates[chosen, 0, np.arange(3)]
+    return floor * np.where(shares.sum(axis=1, keepdims=True) < 3, UNTESTED, 1.0)

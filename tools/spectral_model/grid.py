@@ -49,7 +49,12 @@ class Grid:
 
     def rotated(self, vbroad: np.ndarray) -> np.ndarray:
         """Each spectrum with its own rotational broadening, in km/s."""
-        phase = np.maximum(vbroad[:, None] * frequencies(self.wavelength), 1e-6)
-        disc, limb = j1(phase) / phase, spherical_jn(1, phase) / phase
-        transfer = 2 * ((1 - LIMB_DARKENING) * disc + LIMB_DARKENING * limb)
-        return convolve(self.flux, (transfer / (1 - LIMB_DARKENING / 3)).astype(np.float32))
+        return convolve(self.flux, rotation(vbroad, frequencies(self.wavelength)))
+
+
+def rotation(vbroad: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+    """The Fourier transforms of rotational profiles, (speeds, frequencies)."""
+    phase = np.linspace(1e-6, vbroad.max() * frequency.max() + 1, 20_000)
+    disc, limb = j1(phase) / phase, spherical_jn(1, phase) / phase
+    transfer = 2 * ((1 - LIMB_DARKENING) * disc + LIMB_DARKENING * limb) / (1 - LIMB_DARKENING / 3)
+    return np.interp(np.outer(vbroad, frequency), phase, transfer).astype(np.float32)

@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import least_squares, minimize
 
 from gaiaspec_specutils.cannon.model.core import SpectralModel
+from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.cannon.model.profile import Profile
-from gaiaspec_specutils.cannon.settings import CALCIUM_LINES
 from gaiaspec_specutils.rvs.chunk import ChunkFit
 
 from .emulator import SCALING, SUN
@@ -22,34 +22,40 @@ GIANT_VBROAD = 6.0, 1.5
 #: The ripple is smoothed over this many nm. It is about this large, and so is each star's own.
 RIPPLE_SMOOTHING, RIPPLE_SIZE, OWN_RIPPLE = 0.25, 0.003, 0.002
 #: Where the fit of the model error's three amplitudes starts, and a prior of a factor of two.
-ERROR_START = np.array([0.0015, 0.1, 0.05])
+ERROR_START = np.array([0.0015, 0.1, 0.025])
+ERROR_NAMES = ("flat", "lines", "calcium")
 
 
 def calibrate_instrument(core: SpectralModel, stars: list[RealStar]) -> SpectralModel:
-    """The model with its profile and scatter fitted to these stars.
-
-    ``core.scatter`` comes in as what the polynomials miss of the grid, and that is kept.
-    """
-    shapes, emulation = error_shapes(core), core.scatter
-    quick = replace(
-        core,
-        profile=STARTING_PROFILE,
-        scatter=_scatter(ERROR_START, shapes, emulation),
-        domain=replace(core.domain, anchors=core.domain.anchors[:256]),
-    )
+    """The model with its profile, and the amplitudes of `error_shapes`, fitted to these stars."""
+    shapes = error_shapes(core)
+    fewer = replace(core.domain, anchors=core.domain.anchors[:256])
+    quick = replace(core, profile=STARTING_PROFILE, domain=fewer, patterns=None)
     quiet = [star for star in stars if "active" not in star.kind]  # Emission would pass for wings.
     for _ in range(2):
         quick = replace(quick, profile=_with_ripple(quick, stars))
         quick = replace(quick, profile=_fit_profile(quick, quiet))
-        amplitudes = _fit_error(quick, fit_stars(quick, stars), shapes)
-        quick = replace(quick, scatter=_scatter(amplitudes, shapes, emulation))
-    named = dict(zip(("flat", "lines", "calcium"), amplitudes.round(4).tolist(), strict=True))
-    return replace(quick, domain=core.domain, provenance=core.provenance | {"model_error": named})
+        quick = with_error(quick, _fit_error(quick, fit_stars(quick, stars), shapes), shapes)
+    return replace(quick, domain=core.domain, patterns=core.patterns)
+
+
+def error_amplitudes(core: SpectralModel) -> np.ndarray:
+    """Those of `error_shapes` in the model's scatter."""
+    return np.array([core.provenance["model_error"][name] for name in ERROR_NAMES])
+
+
+def with_error(core: SpectralModel, amplitudes: np.ndarray, shapes: np.ndarray) -> SpectralModel:
+    """The model with other amplitudes of `error_shapes`. The rest of its scatter is kept."""
+    amplitudes = amplitudes.round(5)
+    change = np.tensordot(amplitudes**2 - error_amplitudes(core) ** 2, shapes, 1)
+    named = dict(zip(ERROR_NAMES, amplitudes.tolist(), strict=True))
+    scatter = np.sqrt(core.scatter**2 + change).astype(np.float32)
+    return replace(core, scatter=scatter, provenance=core.provenance | {"model_error": named})
 
 
 def near_calcium(wavelength: np.ndarray, width: float) -> np.ndarray:
     """One at the centres of the calcium lines, falling to zero over about ``width`` nm."""
-    distance = np.abs(np.subtract.outer(wavelength, CALCIUM_LINES)).min(axis=1)
+    distance = np.abs(np.subtract.outer(wavelength, RVS.lines)).min(axis=1)
     return np.exp(-((distance / width) ** 2))
 
 
@@ -60,6 +66,7 @@ def error_shapes(core: SpectralModel) -> np.ndarray:
     line strengths were set, half in place and half spread out for lines that the list lacks; and
     the depth of the calcium lines, whose inner wings leave LTE.
     """
+    core = core.without_correction()
     points = np.vstack([SCALING.coordinates(SUN), core.domain.anchors])
     flux = core.surface(points)[:, 0] @ STARTING_PROFILE(core.wavelength, core.basis)
     calcium = near_calcium(core.wavelength, 0.5)
@@ -70,10 +77,6 @@ def error_shapes(core: SpectralModel) -> np.ndarray:
     anywhere = (lines**2 + np.mean(lines**2, axis=1, keepdims=True)) / 2
     patterns = np.ones_like(lines), anywhere, ((1 - flux[1:]) * calcium) ** 2
     return np.array([gaussian_filter1d(shares.T @ pattern, 3.0) for pattern in patterns])
-
-
-def _scatter(amplitudes: np.ndarray, shapes: np.ndarray, emulation: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.tensordot(amplitudes**2, shapes, 1) + emulation**2).astype(np.float32)
 
 
 def _profile(values: np.ndarray, ripple: tuple[tuple[float, float], ...]) -> Profile:
@@ -137,11 +140,13 @@ def _fit_error(core: SpectralModel, fits: list[ChunkFit], shapes: np.ndarray) ->
         bins = fit.grid.bins.wavelength[used]
         patterns.append([np.interp(bins, core.wavelength, shape) for shape in own])
         squares.append(residuals[used] ** 2)
-        noises.append(fit.seen.variance[0, used])
+        scatter = core.blend(core.scatter**2, fit.found.coordinates)[0]
+        noises.append(fit.seen.variance[0, used] + np.interp(bins, core.wavelength, scatter))
     square, noise, pattern = (np.hstack(parts) for parts in (squares, noises, patterns))
+    present = error_amplitudes(core) ** 2
 
     def deviance(logarithms: np.ndarray) -> float:
-        variance = noise + (ERROR_START * np.exp(logarithms)) ** 2 @ pattern
+        variance = noise + ((ERROR_START * np.exp(logarithms)) ** 2 - present) @ pattern
         prior = np.sum((logarithms / np.log(2)) ** 2)
         return np.sum(square / variance + np.log(variance)) + prior
 

@@ -1,40 +1,52 @@
-"""Score the bundled model, and write the tables of the manual's accuracy page."""
+"""The tables of the manual's accuracy page."""
 
-import argparse
 import csv
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import gaiaspec_specutils as gs
+from gaiaspec_specutils.cannon.model.core import SpectralModel
 
+from . import validate_libraries as library
 from . import validate_real as real
-from .build import read_grid, uncalibrated
+from .libraries import Library, left_out_results
 from .real_stars import read_stars
-from .validate_simulated import hot_rows, simulated_rows
+from .validate_simulated import simulated_rows, unusual_rows
 
 TABLES = Path(__file__).parents[2] / "docs" / "tables"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="folder with the synthesis's grid.npz and sun.npz")
-    parser.add_argument("data", type=Path, help="folder of reference data")
-    options = parser.parse_args()
-    model, stars = gs.CannonModel.read(), read_stars(options.data)
-    results = real.leave_one_out(model.core, uncalibrated(options.work, options.data), stars)
-    training, left_out = read_grid(options.work)
-    tables = {
-        "real_stars": real.star_rows(stars, results),
-        "real_summary": real.summary_rows(stars, results),
-        "noisy_m_dwarfs": real.noisy_rows(model.core, stars),
-        "error_floor": real.calibration_rows(model.core),
-        "simulated_stars": simulated_rows(model, left_out),
-        "hot_stars": hot_rows(model, training),
-    }
-    for name, rows in tables.items():
-        with (TABLES / f"{name}.csv").open("w", encoding="utf-8") as file:
+def save(tables: Mapping[str, Iterable[Sequence[object]]]) -> None:
+    """Write each table under its name, and show it."""
+    for name, lazy in tables.items():
+        rows, path = list(lazy), TABLES / f"{name}.csv"
+        with path.open("w", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
-        print((TABLES / f"{name}.csv").read_text(encoding="utf-8"))
+        print(path.read_text(encoding="utf-8"), flush=True)
 
 
-if __name__ == "__main__":
-    main()
+def write_tables(
+    core: SpectralModel,
+    folds: list[SpectralModel],
+    synthetic: SpectralModel,
+    libraries: list[Library],
+    data: Path,
+) -> None:
+    """Score a model. ``folds`` are its versions that each left some library stars out."""
+    results = [left_out_results(folds, each) for each in libraries]
+    stars = read_stars(data)
+    table = real.independent_results(core, folds, libraries, stars)
+    save(
+        {
+            "library_scores": library.score_rows(libraries, results),
+            "library_steps": library.step_rows(libraries[0], synthetic, folds),
+            "library_masks": library.mask_rows(libraries, folds),
+            "library_outsiders": library.outsider_rows(libraries, results),
+            "library_activity": library.activity_rows(results),
+            "real_stars": real.star_rows(stars, table),
+            "real_summary": real.summary_rows(stars, table),
+            "noisy_m_dwarfs": real.noisy_rows(core, stars),
+            "error_floor": real.calibration_rows(core),
+            "simulated_stars": simulated_rows(core),
+            "unusual_stars": unusual_rows(core),
+        }
+    )

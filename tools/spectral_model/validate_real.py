@@ -1,4 +1,4 @@
-"""The bundled model on real stars, each fitted with a calibration that left it out."""
+"""The bundled model on the RVS stars, and on those of other instruments."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,13 +8,12 @@ from astropy.table import QTable, vstack
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cannon.model.core import SpectralModel
-from gaiaspec_specutils.cannon.model.noise import draw_noise
+from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.catalog.columns import plain_values
 
 from .emulator import SCALING, SUN
-from .floor import Misses, sensitivity, with_floor
-from .instrument import calibrate_instrument
-from .real_stars import RealStar, fit_stars
+from .libraries import Library, fold_of
+from .real_stars import RealStar
 
 #: The labels that the stars have references for, and their decimals.
 SHOWN = {"teff": 0, "logg": 2, "fe_h": 2}
@@ -23,34 +22,32 @@ TITLES = ["Teff (K)", "log g", "[Fe/H]"]
 Rows = Iterator[list[str]]
 
 
-def leave_one_out(core: SpectralModel, synthetic: SpectralModel, stars: list[RealStar]) -> QTable:
-    """Each star's row of results, with the profile, model error and floor set without it."""
-    benchmarks = [star for star in stars if star.is_benchmark]
-    fits, relative = fit_stars(core, benchmarks), sensitivity(core)
+def independent_results(
+    core: SpectralModel, folds: list[SpectralModel], libraries: list[Library], stars: list[RealStar]
+) -> QTable:
+    """Each star's row of results. One that is in a library gets the model that left it out."""
+    known = {name.replace(" ", ""): name for library in libraries for name in library.names}
     rows = []
     for star in stars:
-        model = core
-        if star.calibrates:
-            others = [other for other in stars if other.calibrates and other is not star]
-            without = calibrate_instrument(synthetic, others)
-            model = replace(core, profile=without.profile, scatter=without.scatter)
-        if star.is_benchmark:
-            kept = [i for i, other in enumerate(benchmarks) if other is not star]
-            misses = Misses.of([benchmarks[i] for i in kept], [fits[i] for i in kept])
-            model = with_floor(core, relative, misses)
-        options = {"model": gs.CannonModel(model), "resolving_power": star.resolving_power}
-        rows.append(gs.fit_labels(star.spectrum, **options))
+        model = gs.CannonModel(folds[fold_of(known[star.name])] if star.name in known else core)
+        rows.append(gs.fit_labels(star.spectrum, model=model, resolving_power=star.resolving_power))
     return vstack(rows, metadata_conflicts="silent")
 
 
-def _columns(table: QTable, suffix: str = "") -> np.ndarray:
-    return np.column_stack([plain_values(table[name + suffix], name) for name in SHOWN])
+def columns(table: QTable, suffix: str = "") -> np.ndarray:
+    """Teff, log g and [Fe/H], or their errors; NaN where masked."""
+    return np.column_stack([plain_values(table[name + suffix], name + suffix) for name in SHOWN])
+
+
+def shown(values: np.ndarray, sign: str = "") -> list[str]:
+    """Figures in those three labels, as text."""
+    return [f"{v:{sign}.{d}f}" for v, d in zip(values, (0, 2, 3), strict=True)]
 
 
 def star_rows(stars: list[RealStar], table: QTable) -> Rows:
     """Every star: its labels with their total errors, and the reference in brackets."""
     yield ["Star", "Kind or instrument", "S/N", *TITLES, "chi2/dof", "Flags"]
-    labels, errors = _columns(table), _columns(table, "_error")
+    labels, errors = columns(table), columns(table, "_error")
     for i, (star, row) in enumerate(zip(stars, table, strict=True)):
         cells = []
         for k, digits in enumerate(SHOWN.values()):
@@ -64,17 +61,17 @@ def star_rows(stars: list[RealStar], table: QTable) -> Rows:
 def summary_rows(stars: list[RealStar], table: QTable) -> Rows:
     """The benchmark stars' offsets and scatter."""
     chosen = np.array([star.is_benchmark for star in stars])
-    miss = (_columns(table) - [star.labels[:3] for star in stars])[chosen]
-    error = np.hypot(_columns(table, "_error"), [star.errors[:3] for star in stars])[chosen]
+    miss = (columns(table) - [star.labels[:3] for star in stars])[chosen]
+    error = np.hypot(columns(table, "_error"), [star.errors[:3] for star in stars])[chosen]
     offset = np.nanmedian(miss, axis=0)
     figures = {
+        "Median absolute miss": np.median(np.nan_to_num(np.abs(miss), nan=np.inf), axis=0),
         "Median offset": offset,
-        "Robust scatter (1.48 MAD)": 1.4826 * np.nanmedian(np.abs(miss - offset), axis=0),
         "Plain rms": np.sqrt(np.nanmean(miss**2, axis=0)),
     }
     yield [f"{chosen.sum()} stars, {np.isnan(miss[:, 0]).sum()} masked", *TITLES]
     for title, values in figures.items():
-        yield [title, *(f"{v:.{d}f}" for v, d in zip(values, SHOWN.values(), strict=True))]
+        yield [title, *shown(values, "z")]
     pulls = np.abs(miss / error)
     yield ["Stars within one combined error", *map(str, np.sum(pulls < 1, axis=0))]
     yield ["Largest miss, in combined errors", *(f"{v:.1f}" for v in np.nanmax(pulls, axis=0))]
@@ -89,7 +86,7 @@ def noisy_rows(core: SpectralModel, stars: list[RealStar], draws: int = 200) -> 
             shares = []
             for snr in ratios:
                 copies = star.spectrum[np.zeros(draws, int)]
-                noise = draw_noise(copies.wavelength, draws, rng) / snr
+                noise = RVS.draw_noise(copies.wavelength, draws, rng) / snr
                 error = np.hypot(copies.error, 1 / snr)
                 noisy = replace(copies, flux=copies.flux + noise, error=error)
                 masked = gs.fit_labels(noisy, model=gs.CannonModel(core))["teff"].mask

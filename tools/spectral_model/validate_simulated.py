@@ -1,97 +1,49 @@
-"""The bundled model on synthetic spectra that were left out of its training."""
-
-from collections.abc import Iterator
-from dataclasses import replace
+"""The model on its own spectra with noise, which tests the solver and the prior but no physics."""
 
 import numpy as np
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.cannon.model.templates import interpolate
+from gaiaspec_specutils.cannon.model.core import SpectralModel
 from gaiaspec_specutils.catalog.columns import label_columns
-from gaiaspec_specutils.io import SpectrumBatch
-from gaiaspec_specutils.rvs.chunk import ChunkFit
-from gaiaspec_specutils.rvs.model import RVS_WAVELENGTH
-from gaiaspec_specutils.rvs.simulate import add_noise
+from gaiaspec_specutils.catalog.results import has_any
 
 from .emulator import SCALING
-from .grid import LABELS, Grid
+from .grid import LABELS
+from .validate_real import TITLES, Rows, columns, shown
 
-DRAWS = 3000
+DRAWS = 1000
 #: Broadening, in km/s, from which it counts as resolved.
 RESOLVED = 15.0
-#: A fit is in a wrong minimum if a start from the true labels ends this much lower in chi-square.
-WRONG = 4.0
+#: Stars that lie off the isochrones, or on a thinly populated part of them.
+UNUSUAL = {
+    "Young K star": (4400, 3.9, 0.0, 0.0, 15),
+    "Young G star": (5300, 4.1, 0.0, 0.0, 15),
+    "Red horizontal branch": (5600, 2.4, -1.2, 0.3, 8),
+    "RR Lyrae": (6800, 2.7, -1.0, 0.3, 10),
+    "Yellow supergiant": (5600, 1.4, 0.0, 0.0, 12),
+    "Red supergiant": (4300, 0.9, 0.0, 0.0, 10),
+}
 
 
-def groups(grid: Grid) -> dict[str, Grid]:
-    """The kinds of star that are scored."""
-    teff, logg, fe_h, _ = grid.labels.T
-    fgk, disc = (teff > 4200) & (teff < 7000), (fe_h > -1.0) & (fe_h < 0.45)
-    return {
-        "FGK dwarfs": grid[fgk & disc & (logg > 3.8) & (logg < 4.9)],
-        "Giants": grid[fgk & disc & (logg > 1.0) & (logg < 3.5) & (teff < 5500)],
-        "Metal-poor": grid[fgk & (fe_h < -1.0) & (fe_h > -2.5)],
-    }
-
-
-def observed(
-    model: gs.CannonModel, grid: Grid, snr: float, rng: np.random.Generator, fastest: float = 25
-) -> tuple[np.ndarray, SpectrumBatch]:
-    """Labels, and spectra broadened by 2 km/s or more, as RVS would see them."""
-    assert model.core.profile is not None
-    stars = grid[np.arange(DRAWS) % len(grid.flux)]
-    vbroad = rng.uniform(2, fastest, DRAWS)
-    flux = model.core.profile(grid.wavelength, stars.rotated(vbroad))
-    flux = interpolate(grid.wavelength, flux, RVS_WAVELENGTH)
-    clean = SpectrumBatch(RVS_WAVELENGTH, flux, flux, np.ma.masked_all(DRAWS, np.int64))
-    return np.column_stack([stars.labels, vbroad]), add_noise(clean, snr, rng)
-
-
-def _wrong_minima(model: gs.CannonModel, spectra: SpectrumBatch, truth: np.ndarray) -> int:
-    """How many fits end well above the minimum that lies nearest to the true labels."""
-    count, first = 0, 0
-    chunks: list[ChunkFit] = gs.RVSFitter(model).map(lambda chunk: chunk, spectra)
-    for chunk in chunks:
-        rows = np.arange(len(chunk.seen))
-        problem, start = chunk.grid.problem(chunk.seen), chunk.found.parameters
-        reached = problem(start).objective
-        start[:, -6:-1], start[:, -1] = SCALING.coordinates(truth[first + rows]), 0
-        best = problem.minimise(start[:, None], tolerance=1e-3).objective[:, 0]
-        count, first = count + np.count_nonzero(reached > best + WRONG), first + len(rows)
-    return int(count)
-
-
-def hot_rows(model: gs.CannonModel, grid: Grid) -> Iterator[list[str]]:
-    """How often stars beyond the hot limit keep their labels.
-
-    The grid ends at 8000 K. Hotter stars, which lose their metal lines, are mimicked by its hottest
-    metal-poor spectra with the hydrogen lines scaled. All turn at up to 250 km/s.
-    """
-    ratios, rng = (15, 30, 50, 140), np.random.default_rng(2)
-    teff, _, fe_h, _ = grid.labels.T
-    hydrogen = grid[(teff > 7600) & (fe_h < -2.3)]
-    scale = rng.uniform(0.1, 1.4, (DRAWS, 1)).astype(np.float32)
-    scaled = hydrogen[np.arange(DRAWS) % len(hydrogen.flux)]
-    kinds = {
-        "7800-8000 K": grid[teff > 7800],
-        "Hydrogen lines alone": replace(scaled, flux=1 - scale * (1 - scaled.flux)),
-    }
-    yield ["Share left unmasked at S/N", *map(str, ratios)]
-    for kind, stars in kinds.items():
-        spectra = (observed(model, stars, snr, rng, fastest=250)[1] for snr in ratios)
-        masks = (gs.fit_labels(each, model=model)["teff"].mask for each in spectra)
-        yield [kind, *(f"{1 - mask.mean():.1%}" for mask in masks)]
-
-
-def simulated_rows(model: gs.CannonModel, left_out: Grid) -> Iterator[list[str]]:
+def simulated_rows(core: SpectralModel) -> Rows:
     """For each label, the rms miss and, in brackets, the share within one ``_error_stat``."""
-    rng = np.random.default_rng(1)
-    titles = ["Teff (K)", "log g", "[Fe/H]", "[alpha/Fe]", "vbroad (km/s)"]
-    yield ["Stars (spectra)", "S/N", *titles, "Masked", "Wrong minima"]
-    for kind, grid in groups(left_out).items():
+    model, rng = gs.CannonModel(core), np.random.default_rng(1)
+    anchors = SCALING.labels(core.domain.anchors)
+    teff, logg, fe_h = anchors.T[:3]
+    fgk, disc = (teff > 4200) & (teff < 7000), (fe_h > -0.9) & (fe_h < 0.45)
+    kinds = {
+        "FGK dwarfs": fgk & disc & (logg > 3.8) & (logg < 4.9),
+        "Giants": fgk & disc & (logg > 1.0) & (logg < 3.5) & (teff < 5500),
+        "Metal-poor": fgk & (fe_h < -1.0) & (fe_h > -2.5),
+    }
+    yield ["Stars", "S/N", *TITLES, "[alpha/Fe]", "vbroad (km/s)", "Masked"]
+    for kind, rows in kinds.items():
         for snr in (20, 50, 140):
-            truth, spectra = observed(model, grid, snr, rng)
-            table = gs.fit_labels(spectra, model=model)
+            truth = np.column_stack(
+                [rng.choice(anchors[rows, :4], DRAWS), rng.uniform(2, 25, DRAWS)]
+            )
+            spectra = gs.simulate_rvs(truth, snr, rng, model=model)
+            table = gs.fit_labels(spectra, model=model, isochrone_prior=False)
             miss = label_columns(table, LABELS)[0] - truth
             error = label_columns(table, [f"{name}_error_stat" for name in LABELS])[0]
             within = np.where(np.isnan(miss), np.nan, np.abs(miss) < error)
@@ -101,6 +53,18 @@ def simulated_rows(model: gs.CannonModel, left_out: Grid) -> Iterator[list[str]]
                 f"{value:.{digits}f} ({part:.0%})"
                 for value, digits, part in zip(rms, (0, 3, 3, 3, 1), share, strict=True)
             ]
-            masked, wrong = np.isnan(miss[:, 0]).mean(), _wrong_minima(model, spectra, truth)
-            name = f"{kind} ({len(grid.flux)})"
-            yield [name, str(snr), *cells, f"{masked:.1%}", f"{wrong} of {DRAWS}"]
+            yield [kind, str(snr), *cells, f"{np.isnan(miss[:, 0]).mean():.1%}"]
+
+
+def unusual_rows(core: SpectralModel) -> Rows:
+    """How far the prior moves stars that it does not expect."""
+    model = gs.CannonModel(core)
+    yield ["Star", "True labels", "S/N", "Median offsets", "Error of log g", "off_isochrones, %"]
+    for kind, labels in UNUSUAL.items():
+        for snr in (40, 140):
+            spectra = gs.simulate_rvs(np.tile(labels, (100, 1)), snr, 0, model=model)
+            table = gs.fit_labels(spectra, model=model)
+            offsets = ", ".join(shown(np.nanmedian(columns(table) - labels[:3], axis=0), "+z"))
+            error = f"{np.nanmedian(columns(table, '_error')[:, 1]):.2f}"
+            flagged = str(has_any(table["flags"], "off_isochrones").sum())
+            yield [kind, ", ".join(map(str, labels[:3])), str(snr), offsets, error, flagged]

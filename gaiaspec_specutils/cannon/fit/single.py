@@ -17,6 +17,8 @@ __all__ = ["GridFitter", "Observations"]
 
 #: Errors propagated through a resampler as if independent understate variance by up to this.
 MAX_NOISE_SCALE = 3.6
+#: Other instruments' errors are often rough. A model that knows their residuals allows this range.
+ROUGH_NOISE_SCALES = (0.02, 50.0)
 #: Below this signal-to-noise ratio, chi-square alone cannot show that a spectrum is shifted.
 BLIND_SNR = 15.0
 
@@ -64,6 +66,8 @@ class GridFitter(Grid):
     @property
     def noise_limits(self) -> tuple[float, float]:
         """Of the factor by which the measured variance may differ from the stated one."""
+        if self.resolving_power is not None and self.model.patterns is not None:
+            return ROUGH_NOISE_SCALES
         return self.bins.independent_scale, MAX_NOISE_SCALE
 
     def rvs_snr(self, seen: Observations, snr: np.ndarray) -> np.ndarray:

@@ -61,6 +61,8 @@ class SpectralModel:
         The first and the end of the components that are an empirical correction to the others.
     population
         The isochrone prior: the density of stars over the leading coordinates.
+    patterns : (patterns, pixels)
+        Shapes by which ground-based spectra depart from the model, each at its typical size.
     """
 
     scaling: Scaling
@@ -77,6 +79,7 @@ class SpectralModel:
     provenance: dict[str, Any] = field(default_factory=dict)
     correction: tuple[int, int] | None = None
     population: Density | None = None
+    patterns: np.ndarray | None = None
 
     def with_correction(self, coefficients: np.ndarray, basis: np.ndarray) -> "SpectralModel":
         """The model with more components, which are its empirical correction.

@@ -5,6 +5,7 @@ model is continued in a straight line past the end of its polynomials.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,9 +16,7 @@ from .regimes import Regimes
 from .scaling import BROADENING_KNEE
 from .surface import Surface
 
-#: The true resolving power may be this many times the declared one,
-SHARPEST = 1.5
-#: and the error of the broadening allows for this relative error in it.
+#: The error of the broadening allows for this relative error in the resolving power.
 TYPICAL_ERROR = 0.1
 #: The variance of a rotational profile, over the square of its velocity.
 ROTATION_VARIANCE = 0.23
@@ -25,13 +24,15 @@ ROTATION_VARIANCE = 0.23
 _OVERLAP = 0.2
 
 
-def with_free_width(model: SpectralModel, resolving_power: float) -> SpectralModel:
+@lru_cache(maxsize=4)
+def with_free_width(model: SpectralModel, resolving_power: float, sharpest: float) -> SpectralModel:
     """The model, able to fit lines that are sharper or broader than this resolving power gives.
 
-    A model without a broadening label is returned as it is.
+    The true resolving power may be ``sharpest`` times as high. With one, or without a broadening
+    label, the model is returned as it is.
     """
     scaling, domain = model.scaling, model.domain
-    if "broadening" not in scaling.warps:
+    if sharpest <= 1 or "broadening" not in scaling.warps:
         return model
     axis = scaling.warps.index("broadening")
     zero = -scaling.pivot[axis] / scaling.scale[axis]
@@ -41,7 +42,7 @@ def with_free_width(model: SpectralModel, resolving_power: float) -> SpectralMod
 
     surface, source = _continued(model.surface, axis, zero)
     lower, floor = domain.lower.copy(), model.floor[source]
-    lower[axis] -= profile * (1 - SHARPEST**-2)
+    lower[axis] -= profile * (1 - sharpest**-2)
     floor[:, axis] = np.maximum(floor[:, axis], min(2 * TYPICAL_ERROR * profile, 1.0))
     density = _flat_along(domain.density, axis, np.median(domain.anchors, axis=0))
     return replace(

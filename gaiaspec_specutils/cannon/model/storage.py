@@ -16,8 +16,8 @@ from .scaling import WARPS, Scaling
 from .surface import Surface
 
 FORMAT = "gaiaspec-specutils Cannon model"
-#: Version 2 added the empirical correction and the isochrone prior. A model that has neither is
-#: written as version 1, and so keeps its fingerprint.
+#: Version 2 added the empirical correction, its patterns and the isochrone prior. A model without
+#: them is written as version 1, and so keeps its fingerprint.
 VERSION = 2
 _DENSITY_PARTS = ("weights", "means", "covariances")
 
@@ -37,7 +37,7 @@ def _contents(model: SpectralModel) -> dict[str, np.ndarray]:
         "trusted": model.trusted,
         "provenance": model.provenance,
     }
-    if model.correction or model.population:
+    if model.correction or model.population or model.patterns is not None:
         header |= {"version": VERSION, "correction": model.correction}
     return {
         "header": np.array(json.dumps(header, sort_keys=True)),
@@ -57,6 +57,7 @@ def _contents(model: SpectralModel) -> dict[str, np.ndarray]:
         "anchors": domain.anchors,
         **_density_arrays("kernel", domain.density),
         **(_density_arrays("population", model.population) if model.population else {}),
+        **({} if model.patterns is None else {"patterns": model.patterns}),
     }
 
 
@@ -112,6 +113,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Spectral
         provenance=header["provenance"],
         correction=fixed.get("correction"),
         population=_density("population", arrays) if "population_means" in arrays else None,
+        patterns=arrays.get("patterns"),
     )
 
 
@@ -126,6 +128,8 @@ def _checked(model: SpectralModel) -> SpectralModel:
         (model.surface.coefficients, (regimes, len(model.surface.polynomial), components)),
         (model.domain.anchors, (len(model.domain.anchors), labels)),
     ]
+    if model.patterns is not None:
+        shapes.append((model.patterns, (len(model.patterns), pixels)))
     if (prior := model.population) is not None:
         kernels, size = len(prior.weights), min(prior.means.shape[1], labels)
         shapes += [(prior.means, (kernels, size)), (prior.covariances, (kernels, size, size))]

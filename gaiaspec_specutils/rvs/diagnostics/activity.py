@@ -7,16 +7,13 @@ import numpy as np
 
 from ...cannon.fit.linearised import Linearised
 from ...cannon.fit.single import GridFitter
+from ...cannon.model.instrument import RVS, Windows
 from ...cannon.model.profile import LIGHT_SPEED
 from ...cannon.model.templates import VELOCITY_STEP, doppler_tabulator
-from ...cannon.settings import CALCIUM_LINES
 from ..chunk import ChunkFit
 
-#: Rest-frame intervals of vacuum wavelength, nm.
-Windows = tuple[tuple[float, float], ...]
-
 #: Where chromospheric emission lies. Narrow windows take in less noise and less of the wings.
-CORES: Windows = tuple((line - 0.15, line + 0.15) for line in CALCIUM_LINES)
+CORES: Windows = tuple((line - 0.15, line + 0.15) for line in RVS.lines)
 #: The residual is interpolated across gaps of up to this many nm. A longer one masks its window.
 MAX_GAP = 0.055
 _VALUES_AT_ONCE = 40_000
@@ -113,8 +110,6 @@ def _measure(chunk: ChunkFit, sampling: _Sampling, rows: np.ndarray) -> tuple[np
     with np.errstate(all="ignore"):
         deficit, error = model - batch.flux[cells] / level, batch.error[cells] / level
         good = np.isfinite(deficit) & np.isfinite(error) & (batch.error[cells] > 0) & (level > 0)
-        if batch.mask is not None:
-            good &= ~batch.mask[cells]
         chi2 = np.sum((deficit / error) ** 2, axis=1, where=good & sampling.inside)
 
     complete = np.tile(sampling.complete, (len(rows), 1))

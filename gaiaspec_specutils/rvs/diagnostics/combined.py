@@ -5,17 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from astropy import units as u
 
-from ...cannon.settings import CALCIUM_WINDOWS
+from ...cannon.model.instrument import RVS
 from ...catalog.results import Description, Findings
 from ..binaries.binarity import Pairs, blank_parameters, dwarfs, single_labels, worth_testing
 from ..chunk import ChunkFit
-from ..verdicts import MASKING, any_of
+from ..thresholds import Thresholds
+from ..verdicts import MASKING, SPOILT_LINES, any_of
 from .activity import Widths, Windows, residual_widths
-from .limits import limits
 
 #: With an activity score above the first, a pair is believed only if it is double-lined and its
 #: flux ratio exceeds the second.
 SUSPECT_EMISSION, PLAIN_COMPANION = 0.5, 0.2
+#: Short of ``active``, emission is noted from this score, if it is this many errors strong.
+WEAK_EMISSION, WEAK_ERRORS = 0.7, 5.0
 
 _DESCRIPTIONS = {
     "chi2_ca": Description("Chi-square of the pixels in the windows of the equivalent widths"),
@@ -30,7 +32,7 @@ _DESCRIPTIONS = {
 }
 
 
-def activity(chunk: ChunkFit, windows: Windows = CALCIUM_WINDOWS) -> Findings:
+def activity(chunk: ChunkFit, windows: Windows = RVS.windows) -> Findings:
     """The diagnostic behind `calcium_activity`."""
     return Examination(chunk, windows, every_dwarf=False).activity()
 
@@ -58,18 +60,20 @@ class Examination:
     """
 
     chunk: ChunkFit
-    windows: Windows = CALCIUM_WINDOWS
+    windows: Windows = RVS.windows
     every_dwarf: bool = True
 
     def __post_init__(self) -> None:
         chunk = self.chunk
-        self.limits = limits(chunk.grid.model)
+        self.limits = Thresholds.of(chunk.grid.model)
         self.failed = any_of(chunk.summary.flags, MASKING)
+        self.judged = ~any_of(chunk.summary.flags, MASKING + SPOILT_LINES)
         self.widths: Widths = residual_widths(chunk, self.windows)
         self.emission = self._emission()
         self.delta_chi2, self.binary_score = np.full((2, len(self.failed)), np.nan)
         self.separated = np.zeros(len(self.failed), bool)
-        rows = np.flatnonzero(worth_testing(chunk) & (self.every_dwarf | (self.emission > 1)))
+        tested = worth_testing(chunk) & (self.judged | self.failed)
+        rows = np.flatnonzero(tested & (self.every_dwarf | (self.emission > 1)))
         self.pairs = Pairs(chunk, rows) if len(rows) else None
         if self.pairs is not None:
             self._judge(self.pairs)
@@ -89,12 +93,21 @@ class Examination:
         values = {name: np.where(self.failed, np.nan, column) for name, column in values.items()}
         values["chi2_ca"] = widths.chi2
         score = np.where(self._activity_supported(), self.emission, np.nan)
-        return Findings(values | {"activity_score": score}, descriptions, {"active": score > 1})
+        weak = (score > WEAK_EMISSION) & (widths.core < -WEAK_ERRORS * widths.core_error)
+        flags = {
+            "active": score > 1,
+            "weak_emission": weak & (score <= 1),
+            "no_activity_verdict": np.isnan(score) & ~self.failed,
+        }
+        return Findings(values | {"activity_score": score}, descriptions, flags)
 
     def binarity(self) -> Findings:
         """The evidence for a pair, and its flags."""
-        candidate = self.binary_score > 1
+        candidate = (self.binary_score > 1) | self.chunk.summary.flags.get(
+            "binary_candidate", False
+        )
         flags = {"binary_candidate": candidate, "large_delta_velocity": candidate & self.separated}
+        flags["no_binary_verdict"] = np.isnan(self.binary_score) & ~self.failed
         values = {"delta_chi2": self.delta_chi2, "binary_score": self.binary_score}
         return Findings(values, _DESCRIPTIONS, flags)
 
@@ -112,8 +125,8 @@ class Examination:
         return Findings({"improvement_fraction": fraction}, _DESCRIPTIONS) | findings
 
     def _emission_limit(self) -> np.ndarray:
-        noise = self.limits["active_sigmas"] * self.widths.core_error
-        return np.hypot(self.limits["active_floor"], noise)
+        noise = self.limits.active_sigmas * self.widths.core_error
+        return np.hypot(self.limits.active_floor, noise)
 
     def _emission(self) -> np.ndarray:
         """The cores' emission over its threshold. It must show in two lines, as no spike does."""
@@ -123,17 +136,17 @@ class Examination:
 
     def _activity_supported(self) -> np.ndarray:
         """Whether each star is of a kind whose quiet cores the model is known to get right."""
-        supported = ~self.failed
+        supported = self.judged.copy()
         for name, (values, error) in single_labels(self.chunk).items():
-            supported &= values + error >= self.limits.get(f"active_min_{name}", -np.inf)
-            supported &= values - error <= self.limits.get(f"active_max_{name}", np.inf)
+            supported &= values + error >= getattr(self.limits, f"active_min_{name}", -np.inf)
+            supported &= values - error <= getattr(self.limits, f"active_max_{name}", np.inf)
         return supported
 
     def _judge(self, pairs: Pairs) -> None:
         rows, limits = pairs.rows, self.limits
-        threshold = limits["binary_delta_chi2"] + limits["binary_noise"] * pairs.inflation
-        score = pairs.best.gain / (threshold + limits["binary_misfit"] * pairs.misfit)
-        self.separated[rows] = pairs.split >= limits["max_delta_velocity"]
+        threshold = limits.binary_delta_chi2 + limits.binary_noise * pairs.inflation
+        score = pairs.best.gain / (threshold + limits.binary_misfit * pairs.misfit)
+        self.separated[rows] = pairs.split >= limits.max_delta_velocity
         double_lined = self.separated[rows] & (pairs.split > pairs.broadest)
         dwarf, emission = dwarfs(self.chunk)[rows], self.emission[rows]
 

@@ -6,16 +6,16 @@ import numpy as np
 from astropy import units as u
 from specutils import SpectralRegion
 
-from ...cannon.settings import CALCIUM_WINDOWS, FitSettings
+from ...cannon.model.instrument import RVS, Windows
+from ...cannon.settings import FitSettings
 from ...exceptions import InputError
 from ..medium import vacuum_wavelength
-from .activity import Windows
 
 
 def rest_windows(regions: Any, medium: str, settings: FitSettings) -> Windows:
     """Regions as intervals of vacuum wavelength in nm; the calcium windows if there are none."""
     if regions is None:
-        return CALCIUM_WINDOWS
+        return RVS.windows
     given = regions if isinstance(regions, list | tuple) else [regions]
     if not given or not all(isinstance(region, SpectralRegion) for region in given):
         raise InputError(f"regions must be a SpectralRegion or a list of them, not {regions!r}")
