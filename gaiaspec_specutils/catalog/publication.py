@@ -90,7 +90,10 @@ def _floats(column: Column, unit: u.UnitBase | None) -> np.ndarray:
 
 def _is_main(name: str, table: Table) -> bool:
     is_text = table[name].dtype.kind in "UO"
-    names_star = name in id_columns(table.colnames) or name.lower() in _NAMES
+    ids = id_columns(table.colnames)
+    if name == "file":  # which is all that tells apart spectra without ids
+        return all(np.ma.is_masked(table[each]) for each in ids)
+    names_star = name in ids or name.lower() in _NAMES
     is_first = name == table.colnames[0] and is_text
     return names_star or is_first or name in (*_SYMBOLS, *_VERDICTS) or bool(find_label(name))
 

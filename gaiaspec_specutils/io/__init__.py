@@ -1,20 +1,13 @@
 """Files to and from spectra and tables."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from ..catalog.ids import as_source_ids, table_source_ids
 from .arrow import from_arrow, table_meta, to_arrow
 from .batch import SpectrumBatch, join_runs, stack_batches
 from .layouts import NotSpectrumError
 from .paths import PathLike, atomic_path, check_output, expand_paths, output_format
-from .registry import file_product
-from .spectra import (
-    is_compact,
-    iter_spectra,
-    parse_spectra,
-    read_spectra,
-    table_spectra,
-    write_spectra,
-)
-from .spectrum import GaiaSpectrum, to_batches, to_spectrum
 from .tables import (
     check_chunk_size,
     extra_content,
@@ -26,6 +19,18 @@ from .tables import (
     row_groups,
 )
 from .writer import write_chunks, write_table
+
+if TYPE_CHECKING:
+    from .registry import file_product
+    from .spectra import (
+        is_compact,
+        iter_spectra,
+        parse_spectra,
+        read_spectra,
+        table_spectra,
+        write_spectra,
+    )
+    from .spectrum import GaiaSpectrum, to_batches, to_spectrum
 
 __all__ = [
     "GaiaSpectrum",
@@ -63,3 +68,17 @@ __all__ = [
     "write_spectra",
     "write_table",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load what needs specutils on first use, since importing it takes seconds."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = [
+        importlib.import_module(f".{m}", __name__) for m in ("registry", "spectra", "spectrum")
+    ]
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

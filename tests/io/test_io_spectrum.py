@@ -11,8 +11,9 @@ from io_samples import GRID, IDS, noise_batch
 from specutils import SpectralRegion, Spectrum, SpectrumCollection, SpectrumList
 from specutils.manipulation import LinearInterpolatedResampler, extract_region, gaussian_smooth
 
+from gaiaspec_specutils.catalog.ids import as_source_ids
 from gaiaspec_specutils.exceptions import InputError
-from gaiaspec_specutils.io import as_source_ids, to_batches, to_spectrum
+from gaiaspec_specutils.io import to_batches, to_spectrum
 
 BATCH = noise_batch()
 FLUX, ERROR = BATCH.flux.astype(float), BATCH.error.astype(float)

@@ -67,7 +67,8 @@ def test_a_wide_table_keeps_its_main_columns(tmp_path):
     table = hosts()
     for name in ("snr", "chi2", "dof", "ew_850", "ew_850_error", "teff_error_stat"):
         table[name] = 1.0
+    table["file"] = "a.csv"
     gs.write_table(table, tmp_path / "hosts.mrt")
     names = Table.read(tmp_path / "hosts.mrt", format="ascii.mrt").colnames
-    main = ["name", "source_id", "teff", "fe_h", "radius", "age", "reliable", "flags"]
+    main = ["name", "source_id", "teff", "fe_h", "radius", "age", "reliable", "flags", "file"]
     assert [name for name in names if name[1] != "_"] == main
