@@ -1,5 +1,6 @@
 """Files for the tests of whole runs."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -21,6 +22,15 @@ def stars():
 @cache
 def labels():
     return gs.fit_labels(stars())
+
+
+@cache
+def xp_stars():
+    """Thirty simulated XP spectra of giants, with the ids of the first `stars`."""
+    labels = {"teff": np.linspace(4400, 5000, 30), "logg": np.linspace(2.0, 3.0, 30)}
+    labels |= {"fe_h": -0.1, "alpha_fe": 0.05, "extinction_g": 0.3}
+    (batch,) = io.to_batches(gs.XPModel.read().simulate(labels, seed=1))
+    return replace(batch, source_id=stars().source_id[:30])
 
 
 def star_files(folder, count=6, suffix=".csv"):

@@ -95,6 +95,8 @@ class File:
         other_kind = isinstance(error, io.NotSpectrumError)
         if other_kind and "'source_id'" in message.lower():
             message += " (to fetch the stars that a table lists, use --ids or ids=)"
+        elif other_kind and "XP" in message and "RVS" in message:
+            message += " (a run fits one product: choose it with --product or product=)"
         return Failure(self.name, f"{self.name}: {message}", other_kind and self.in_folder)
 
     def spectra(

@@ -1,6 +1,7 @@
 """Fitting the partitions of a Dask DataFrame or an LSDB catalogue."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ..exceptions import InputError
 from ..io import PathLike, SpectrumBatch, table_spectra, to_arrow
 from ..io.layouts import find_roles, not_a_spectrum
 from ..rvs.model import CannonModel
-from .fitting import rvs_fit
+from .fitting import rvs_job
 
 _ARRAY_ROLES = ("wavelength", "flux", "error", "ivar", "variance")
 _ROWS_AT_ONCE = 2000
@@ -28,6 +29,7 @@ def fit_partition(
     model: CannonModel | PathLike | None = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
+    isochrone_prior: bool = True,
 ) -> pd.DataFrame:
     """Fit a DataFrame with one star a row. It is made for ``map_partitions``.
 
@@ -38,7 +40,7 @@ def fit_partition(
         An empty frame gives an empty result, which serves as Dask's ``meta``.
     wavelength : array-like or `~astropy.units.Quantity`, optional
         The grid of every row. Without it or a ``wavelength`` column, the grid is the archive's.
-    labels_only, model, resolving_power, medium
+    labels_only, model, resolving_power, medium, isochrone_prior
         As for `fit_files`.
 
     Returns
@@ -47,9 +49,11 @@ def fit_partition(
         The columns of `~gaiaspec_specutils.characterize`, with NaN in their gaps, and the index of
         ``frame``.
     """
-    fit, options = rvs_fit(labels_only, model, resolving_power, medium)
+    options = {"resolving_power": resolving_power, "medium": medium}
+    job = rvs_job(labels_only, model, isochrone_prior=isochrone_prior, **options)
+    fit = partial(job.function, **job.options)
     tables = [
-        to_arrow(fit(_spectra(frame.iloc[start : start + _ROWS_AT_ONCE], wavelength), **options))
+        to_arrow(fit(_spectra(frame.iloc[start : start + _ROWS_AT_ONCE], wavelength)))
         for start in range(0, max(len(frame), 1), _ROWS_AT_ONCE)
     ]
     result = pa.concat_tables(tables).slice(0, len(frame)).to_pandas(types_mapper=_NULLABLE.get)

@@ -1,4 +1,4 @@
-"""``gaiaspec fit``: labels, activity and binarity from RVS spectra."""
+"""``gaiaspec fit``: labels from RVS or XP spectra, and activity and binarity from RVS."""
 
 import argparse
 from collections import Counter
@@ -24,6 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_spectra_arguments(parser)
     add_run_arguments(parser)
     parser.add_argument(
+        "--product",
+        choices=("rvs", "xp"),
+        help="the spectra to fit (default: those that the files hold, and RVS for ids)",
+    )
+    parser.add_argument(
         "--labels-only", action="store_true", help="leave out activity and binarity, for speed"
     )
     parser.add_argument(
@@ -33,6 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Gaia rows, matched by id, whose parallax and colour constrain the labels",
     )
     add_fit_arguments(parser)
+    parser.add_argument(
+        "--no-isochrone-prior",
+        dest="isochrone_prior",
+        action="store_false",
+        help="give the labels of the RVS spectrum alone, wherever real stars lie",
+    )
     parser.set_defaults(run=run, usage_error=parser.error)
 
 
@@ -46,8 +57,10 @@ def run(options: argparse.Namespace) -> int:
         report = fit_files(
             options.inputs,
             ids=options.ids,
+            product=options.product,
             labels_only=options.labels_only,
             photometry=options.photometry,
+            isochrone_prior=options.isochrone_prior,
             progress=progress,
             **fit_options(options),
             **run_options(options),
@@ -63,7 +76,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _print(table: "Table") -> None:
     names = table.colnames
-    labels = [n for n in names if {f"{n}_error", f"{n}_error_stat"} <= set(names)]
+    labels = [name for name in names if f"{name}_error" in names and not name.startswith("ew_")]
     shown = ["source_id", *labels, "snr", "reliable", "flags", "file"]
     if None in table["source_id"].tolist():  # then the file tells the stars apart
         shown.insert(0, shown.pop())

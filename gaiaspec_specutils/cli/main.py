@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from ..version import __version__
 
 COMMANDS = {
-    "fit": "fit RVS spectra for labels, activity and binarity",
+    "fit": "fit RVS or XP spectra for labels, and RVS ones for activity and binarity",
     "flag": "add the teff_gspphot quality flag to a catalogue",
     "fetch": "download spectra or catalogue rows from the archive",
     "plot": "write a one-page summary for each star",

@@ -11,7 +11,7 @@ def add_spectra_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="*",
         metavar="INPUT",
-        help="a file or zip of RVS spectra, a folder, a quoted pattern, or a Gaia DR3 id to fetch",
+        help="a file or zip of spectra, a folder, a quoted pattern, or a Gaia DR3 id to fetch",
     )
     parser.add_argument(
         "--ids", type=Path, metavar="FILE", help="also fetch the stars in this list or table"

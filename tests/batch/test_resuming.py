@@ -86,6 +86,7 @@ def test_parts_from_other_settings_or_inputs_are_refused(run, tmp_path):
     before = names_in(run.parts)
     other = gs.CannonModel.read().with_settings(continuum_degree=2)
     changes = {"model": other, "labels_only": False, "medium": "air", "resolving_power": 9000}
+    changes["isochrone_prior"] = False
     changes["photometry"] = {"source_id": [1], "bp_rp": [0.8]}
     for name, value in changes.items():
         with pytest.raises(gs.InputError, match=f"other settings: (the )?{name} was"):

@@ -5,7 +5,7 @@ import sys
 import warnings
 
 import pytest
-from run_samples import compact_file, labels, star_files, stars
+from run_samples import assert_same_stars, compact_file, labels, star_files, stars
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cli.main import main
@@ -55,6 +55,20 @@ def test_the_options_reach_the_fitter(tmp_path):
     table = gs.read_table(tmp_path / "out.ecsv")
     assert [table.meta[key] for key in ("model", "medium", "profile")] == [model.name, "air", 11000]
     assert "chi2_ca" not in table.colnames
+
+
+def test_the_isochrone_prior_can_be_left_out(tmp_path):
+    path, out = compact_file(tmp_path / "stars.parquet"), tmp_path / "out.fits"
+    assert fit(path, "--labels-only", "--no-isochrone-prior", "-o", out) == 0
+    assert_same_stars(gs.read_table(out), gs.fit_labels(stars(), isochrone_prior=False))
+    assert not gs.read_table(out)["isochrone_prior"].any()
+
+
+@pytest.mark.parametrize("suffix", [".tex", ".mrt"])
+def test_a_table_for_a_paper(tmp_path, suffix):
+    out = tmp_path / f"labels{suffix}"
+    assert fit(*star_files(tmp_path, 2), "-o", out) == 0
+    assert all(str(source_id) in out.read_text() for source_id in stars().source_id[:2])
 
 
 def test_an_id_is_fetched(archive, capsys):
