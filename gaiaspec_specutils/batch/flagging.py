@@ -1,5 +1,7 @@
 """Flagging files of catalogue rows."""
 
+import os
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +14,17 @@ from .. import io
 from ..catalog.candidates import candidates
 from ..catalog.gaia import gaia_columns
 from ..catalog.ids import id_columns
+from ..catalog.join import RowsById
 from ..exceptions import InputError
 from ..io.arrow import column_details
 from ..io.paths import as_list
 from ..teff import TeffQualityModel, add_teff_quality
 from ..teff.model import as_model
-from ..teff.table import _OUTPUT_NAME as OUTPUT_NAME
+from ..teff.table import OUTPUT_NAME
+from ..teff.xp_temperatures import xp_temperatures
 from .destination import refuse_input_as_output
 from .executors import Scheduler
-from .inputs import File, Input, find_files
+from .inputs import Failure, File, Input, find_files
 from .merge import merged
 from .output import NO_TEMPERATURE, Report
 from .run import Progress, Run
@@ -34,7 +38,9 @@ def flag_files(
     output: io.PathLike | None = None,
     *,
     model: TeffQualityModel | io.PathLike | None = None,
+    xp: object = None,
     fetch_missing: bool = False,
+    fetch_xp: bool = False,
     overwrite: bool = False,
     jobs: int | None = None,
     scheduler: "Scheduler | None" = None,
@@ -50,9 +56,10 @@ def flag_files(
     output : path-like, optional
         As for `fit_files`. With ``overwrite`` it may be the only input itself, if that file holds
         nothing but its table.
-    model, fetch_missing
-        As for `~gaiaspec_specutils.add_teff_quality`. Only this process asks the archive, so
-        ``fetch_missing`` cannot be combined with workers. With it, a bare list of ids will do.
+    model, xp, fetch_missing, fetch_xp
+        As for `~gaiaspec_specutils.add_teff_quality`. Files of XP spectra are fitted once, first.
+        Only this process asks the archive, so fetching cannot be combined with workers. With
+        ``fetch_missing``, a bare list of ids will do.
     overwrite, jobs, scheduler, progress
         As for `fit_files`.
     chunk_size : int, optional
@@ -70,9 +77,13 @@ def flag_files(
     >>> report.rows == len(report.table) == sum(report.counts.values())
     True
     """
-    if fetch_missing and (scheduler is not None or (jobs or 1) > 1):
-        raise InputError("missing columns are fetched by one process: give no jobs or scheduler")
-    run = Run(output, overwrite, 1 if fetch_missing else jobs, scheduler, progress)
+    if fetch_missing or fetch_xp:
+        if scheduler is not None or (jobs or 1) > 1:
+            raise InputError("the archive is asked by one process: give no jobs or scheduler")
+        jobs = 1
+    if fetch_xp and xp is not None:
+        raise InputError("give xp or fetch_xp, not both")
+    run = Run(output, overwrite, jobs, scheduler, progress)
     given = as_list(inputs)
     files, missing = find_files(given, run.own_names)
     refuse_input_as_output(output, model if isinstance(model, list | tuple) else [model])
@@ -85,7 +96,27 @@ def flag_files(
     else:
         refuse_input_as_output(output, (file.path for file in files))
     as_typed = output is not None and io.output_format(output) in ("csv", "tsv")
-    return run(FlagJob(as_model(model), fetch_missing, as_typed, chunk_size), files, missing)
+    job = FlagJob(as_model(model), fetch_missing, fetch_xp, as_typed, chunk_size)
+    if fetch_xp or xp is not None:
+        job.model.check_takes_xp()
+    if xp is not None:
+        job.xp, unusable = _temperatures(xp, run)
+        missing += unusable
+    return run(job, files, missing)
+
+
+def _temperatures(xp: object, run: Run) -> tuple[RowsById, list[Failure]]:
+    """The temperatures from XP spectra, and the files of them that could not be used."""
+    from .fitting import fit_files
+
+    items = xp if isinstance(xp, list | tuple) else [xp]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return xp_temperatures(xp), []
+    refuse_input_as_output(run.output, (file.path for file in find_files(items)[0]))
+    report = fit_files([Path(item) for item in items], product="xp", jobs=run.jobs)
+    if report.table is None:
+        raise InputError(f"none of the XP files can be used. {report.failures[0]}")
+    return xp_temperatures(report.table), report.failures
 
 
 @dataclass
@@ -98,14 +129,24 @@ class FlagJob:
 
     model: TeffQualityModel
     fetch_missing: bool
+    fetch_xp: bool
     as_typed: bool
     chunk_size: int
+    xp: RowsById | None = None
     row_bytes: int = 200
     tallied: str = "teff_quality"
 
     def settings(self) -> dict[str, object]:
-        fingerprint = self.model.fingerprint
-        return {"the command": "flag", "model": fingerprint, "fetch_missing": self.fetch_missing}
+        xp = None
+        if self.xp is not None:
+            xp = zlib.crc32(self.xp.ids.tobytes() + self.xp.values.tobytes())
+        return {
+            "the command": "flag",
+            "model": self.model.fingerprint,
+            "fetch_missing": self.fetch_missing,
+            "fetch_xp": self.fetch_xp,
+            "xp": xp,
+        }
 
     def divisible(self, path: str) -> bool:
         return True
@@ -128,7 +169,8 @@ class FlagJob:
 
     def _flagged(self, rows: pa.Table) -> pa.Table:
         table = _gaia_table(rows)
-        result = add_teff_quality(table, model=self.model, fetch_missing=self.fetch_missing)
+        fetch = {"fetch_missing": self.fetch_missing, "fetch_xp": self.fetch_xp}
+        result = add_teff_quality(table, model=self.model, xp=self.xp, **fetch)
         own = {name for name in rows.column_names if not OUTPUT_NAME.fullmatch(name)}
         new = [result[name] for name in result.colnames if name not in own]
         teff = gaia_columns(result, ["teff_gspphot"])["teff_gspphot"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from astropy.table import Table
 
 from .. import io
@@ -43,6 +44,8 @@ class Report:
         The result, if no output was named.
     no_temperature : int
         Of the rows with a masked ``teff_quality``, those that have no ``teff_gspphot`` to judge.
+    from_xp : int
+        The verdicts that rest mainly on an XP spectrum.
     """
 
     rows: int = 0
@@ -52,6 +55,7 @@ class Report:
     output: Path | None = None
     table: Table | None = None
     no_temperature: int = 0
+    from_xp: int = 0
 
 
 def publish(
@@ -65,6 +69,7 @@ def publish(
         counts.update(dict(each.values() for each in table[tallied].value_counts().to_pylist()))
         if NO_TEMPERATURE in table.column_names:
             report.no_temperature += int(table[NO_TEMPERATURE].to_numpy().sum())
+            report.from_xp += pc.sum(pc.equal(table["teff_quality_basis"], "xp")).as_py() or 0
     report.counts = dict(counts)
     schema = common_schema(_sound_rows(parts, stored, failures))
     schema = pa.schema([f for f in schema if not f.name.startswith(HIDDEN)], schema.metadata)

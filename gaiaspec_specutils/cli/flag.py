@@ -33,6 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="download the input columns that are missing; then a list of ids will do",
     )
+    xp = parser.add_mutually_exclusive_group()
+    xp.add_argument(
+        "--xp",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="XP spectra, matched by id, that sharpen the verdicts: files, folders or patterns",
+    )
+    xp.add_argument("--fetch-xp", action="store_true", help="download those XP spectra")
     parser.set_defaults(run=run)
 
 
@@ -45,6 +54,8 @@ def run(options: argparse.Namespace) -> int:
             options.tables,
             model=options.model,
             fetch_missing=options.fetch_missing,
+            xp=options.xp,
+            fetch_xp=options.fetch_xp,
             progress=progress,
             **run_options(options),
         )
@@ -55,7 +66,10 @@ def run(options: argparse.Namespace) -> int:
     counts = {f"of quality {level}": report.counts[level] for level in levels}
     counts["not judged"] = report.counts.get(None, 0) - report.no_temperature
     counts["without a temperature"] = report.no_temperature
-    return finish(report, "row", {name: count for name, count in counts.items() if count})
+    counts = {name: count for name, count in counts.items() if count}
+    if options.xp or options.fetch_xp:
+        counts["judged mainly by XP"] = report.from_xp
+    return finish(report, "row", counts)
 
 
 def _print(table: "Table", start: int) -> None:
@@ -69,6 +83,5 @@ def _print(table: "Table", start: int) -> None:
         columns[name] = cells(table, name, digits=0)
     scores = [name for name in table.colnames if name.startswith("teff_prob_")]
     for name in ("teff_quality", *scores, "teff_corrected", "teff_in_domain", "teff_quality_basis"):
-        if name in table.colnames:
-            columns[name] = cells(table, name, digits=2)
+        columns[name] = cells(table, name, digits=2)
     print_columns(columns)
