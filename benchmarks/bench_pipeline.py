@@ -56,6 +56,11 @@ def _fit_cases(scratch: Path) -> Iterator[Case]:
             baseline = f"{function.__name__}, in memory"
             yield Case(f"{name}, parquet", count, command(path, *options), baseline, peer)
 
+    for count in (1, 100, 100_000):
+        path = inputs.xp_file(scratch / f"xp{count}.parquet", count)
+        peer = partial(gs.fit_xp, gs.read_spectra(path, "xp"))
+        yield Case("gaiaspec fit, XP parquet", count, command(path), "fit_xp, in memory", peer)
+
 
 def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
     """Each command and function, beside a peer or the same work in memory."""

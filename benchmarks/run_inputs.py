@@ -14,6 +14,7 @@ from bench_io import BULK_HEADER
 from bench_quality import EXAMPLE
 from samples import simulated_stars
 
+import gaiaspec_specutils as gs
 from gaiaspec_specutils import io
 
 DISTINCT_STARS = 2000
@@ -32,6 +33,16 @@ def stars() -> io.SpectrumBatch:
 def compact_file(path: Path, count: int) -> Path:
     """Spectra as compact parquet."""
     io.write_spectra((stars()[: count - done] for done in range(0, count, DISTINCT_STARS)), path)
+    return path
+
+
+def xp_file(path: Path, count: int) -> Path:
+    """XP spectra of reddened giants, as compact parquet."""
+    along = np.linspace(0, 1, min(count, DISTINCT_STARS))
+    labels = {"teff": 4200 + 800 * along, "logg": 1.6 + 1.4 * along, "extinction_g": 1 - along}
+    spectra = gs.XPModel.read().simulate(labels | {"fe_h": -0.1, "alpha_fe": 0.05}, seed=0)
+    (batch,) = io.to_batches(spectra)
+    io.write_spectra((batch[: count - done] for done in range(0, count, len(batch))), path)
     return path
 
 

@@ -121,6 +121,15 @@ def labels(scratch: Path, share: float) -> Iterator[Row]:
     yield Row("fit --labels-only --jobs 1, bulk ECSV", full, cost, PEER, rate)
 
 
+def xp(scratch: Path, share: float) -> Iterator[Row]:
+    """Sampled XP spectra."""
+
+    def in_memory(path: Path) -> Callable[[], object]:
+        return partial(gs.fit_xp, gs.read_spectra(path, "xp"))
+
+    return _parquet_runs(scratch, ["fit"], inputs.xp_file, round(1e6 * share), in_memory)
+
+
 def flags(scratch: Path, share: float) -> Iterator[Row]:
     """A catalogue of 25 columns."""
 
@@ -142,12 +151,13 @@ def workers(scratch: Path, share: float) -> Iterator[Row]:
     yield Row("fit --jobs 2, parquet", count, gaiaspec(scratch, "fit", path, "-j", 2), *baseline)
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": scratch}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    os.environ.update(MALLOC_TRIM_THRESHOLD_=str(2**27), MALLOC_MMAP_THRESHOLD_=str(2**25))
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         cost = gaiaspec(scratch, "fit", path, "--scheduler", cluster.scheduler_address)
     yield Row("fit --scheduler, two workers, parquet", count, cost, *baseline)
 
 
-TOPICS = {topic.__name__: topic for topic in (start_up, labels, flags, workers)}
+TOPICS = {topic.__name__: topic for topic in (start_up, labels, xp, flags, workers)}
 
 
 def _cells(row: Row) -> list[str]:
@@ -156,7 +166,7 @@ def _cells(row: Row) -> list[str]:
     costs = [f"{seconds:.2f}", f"{cpu_seconds:.2f}", f"{megabytes:.0f}", f"{rate.wall:,.0f}"]
     if "--scheduler" in row.name:  # the workers are not the command's children
         costs[1] = costs[2] = ratios[1] = ""
-    projected = row.name.startswith("fit") and row.items > 1
+    projected = row.name.startswith("fit") and row.items > 1 and "fit_xp" not in row.baseline
     minutes = f"{DR3_SPECTRA / rate.wall / 60:.1f}" if projected else ""
     return [row.name, f"{row.items:,}", *costs, row.baseline, *(ratios or ["", ""]), minutes]
 
