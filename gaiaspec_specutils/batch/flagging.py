@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -109,7 +110,7 @@ def _temperatures(xp: object, run: Run) -> tuple[RowsById, list[Failure]]:
     """The temperatures from XP spectra, and the files of them that could not be used."""
     from .fitting import fit_files
 
-    items = xp if isinstance(xp, list | tuple) else [xp]
+    items: Sequence[Any] = xp if isinstance(xp, list | tuple) else [xp]
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return xp_temperatures(xp), []
     refuse_input_as_output(run.output, (file.path for file in find_files(items)[0]))
