@@ -23,8 +23,9 @@ MAX_RUWE = 1.4
 MAX_MULTIPLE_PEAKS = 2
 #: A dwarf is overluminous beyond this many standard deviations.
 EXCESS_SIGMAS = 2.5
-#: The scatter of real single dwarfs about the grid's, in dex of luminosity.
-DWARF_SCATTER = 0.02
+#: Temperatures in K, and the assumed scatter of single dwarfs about the grid's, in dex of
+#: luminosity. The sequence of M dwarfs is so steep that their temperature scale dominates it.
+DWARF_SCATTER = (3300, 3900), (0.15, 0.02)
 #: Where the band of dwarfs is wider than this, an excess is more often age than a companion.
 MAX_WIDTH = 0.06
 
@@ -68,5 +69,5 @@ def overluminous(
     """Whether a `luminosity_excess` is too large for one dwarf, and too small for a subgiant."""
     # The band widens abruptly at the oldest turn-off, so it is read a little to the warm side.
     width = relations.dwarf_band(1.01 * teff, fe_h)[1]
-    error = np.sqrt(variance + width**2 + DWARF_SCATTER**2)
+    error = np.sqrt(variance + width**2 + np.interp(teff, *DWARF_SCATTER) ** 2)
     return (excess > EXCESS_SIGMAS * error) & (excess < relations.BAND_HEIGHT) & (width < MAX_WIDTH)

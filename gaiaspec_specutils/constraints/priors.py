@@ -1,6 +1,5 @@
 """Users' Gaussian priors on labels: checked, matched to stars, and posed as measurements."""
 
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -141,14 +140,3 @@ def _check(prior: Prior, warp: str) -> None:
         raise InputError(
             f"the error of the prior on {prior.label} must be positive, not {error[exact][0]:g}"
         )
-
-
-def constrain(core: Any, labels: Any, ids: Any, priors: Any, photometry: Any, masked: Any) -> Any:
-    """`combine.constrain` for an RVS model's labels, without the signs of a companion."""
-    combine = importlib.import_module(".combine", __package__)
-    spectral = combine.Posterior(labels.coordinates, labels.covariance, labels.covariance_stat)
-    options = {"bounds": (core.domain.lower, core.domain.upper), "masked": masked}
-    found, more = combine.constrain(core.scaling, spectral, ids, priors, photometry, **options)
-    more.flags.pop("binary_candidate", None)
-    more.values.pop("binary_evidence", None)
-    return type(labels)(found.mean, found.covariance, found.noise), more

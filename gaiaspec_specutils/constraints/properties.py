@@ -21,8 +21,8 @@ from .labels_input import GivenLabels, read_labels
 from .luminosity import Luminosity, luminosity
 from .photometry import Stars, read_stars
 
-#: The relative error of the scale of spectroscopic temperatures.
-TEFF_SCALE_ERROR = 0.008
+#: Temperatures in K, and the relative error of the spectroscopic scale at each.
+TEFF_SCALE_ERROR = (3700, 4300), (0.02, 0.008)
 #: An age is unconstrained if its interval is more than this share of the prior's.
 UNCONSTRAINED_AGE = 0.75
 #: A given log g conflicts with the rest beyond this many errors.
@@ -156,7 +156,7 @@ def _solve(
     """The columns and flags of stars with a temperature, and a parallax (``placed``) or log g."""
     teff, fe_h = labels.teff, labels.fe_h
     errors = np.column_stack(
-        [np.hypot(labels.teff_error / teff, TEFF_SCALE_ERROR), labels.fe_h_error]
+        [np.hypot(labels.teff_error / teff, np.interp(teff, *TEFF_SCALE_ERROR)), labels.fe_h_error]
     )
     # A star without a parallax is put at 10 pc, and moved once the grid has given its luminosity.
     modulus, error = np.nan_to_num([stars.modulus, stars.modulus_error])
