@@ -1,9 +1,9 @@
 """The public spectral model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache, cached_property, lru_cache
-from importlib import resources
+from importlib import import_module, resources
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ class CannonModel:
     """A generative model of RVS spectra: in each pixel, a polynomial in the labels.
 
     Get one from `read` or `train`. The bundled model, ``CannonModel.read()``, was trained on
-    synthetic spectra and calibrated on real ones.
+    synthetic spectra and corrected on real ones, most of which are not from RVS.
 
     Attributes
     ----------
@@ -42,6 +42,10 @@ class CannonModel:
     >>> model = CannonModel.read()
     >>> model(teff=5772, logg=4.44, fe_h=0, alpha_fe=0, vbroad=4).shape
     (2401,)
+
+    References
+    ----------
+    Ness et al. (2015) introduced The Cannon, and Angelo et al. (2024) applied it to RVS.
     """
 
     def __init__(self, core: SpectralModel) -> None:
@@ -49,14 +53,31 @@ class CannonModel:
 
     @classmethod
     def read(cls, path: str | PathLike[str] | None = None) -> "CannonModel":
-        """Read a model file or, with no path, the bundled model."""
+        """Read a model file.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            The default is the bundled model.
+
+        Returns
+        -------
+        `CannonModel`
+        """
         if path is None:
             return _bundled()
         with Path(path).expanduser().open("rb") as file:
             return cls(storage.load(file, str(path)))
 
     def write(self, path: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the model, with its settings, thresholds and provenance, as one ``.npz`` file."""
+        """Write the model, with its settings, thresholds and provenance, as one ``.npz`` file.
+
+        Parameters
+        ----------
+        path : str or path
+        overwrite : bool
+            Replace a file that exists.
+        """
         check_output(path, overwrite)
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             storage.save(self.core, file)
@@ -65,14 +86,37 @@ class CannonModel:
     def train(cls, spectra: Any, labels: Any, degree: int = 2, **options: Any) -> "CannonModel":
         """Train on rest-frame spectra and a table of their labels.
 
-        See `~gaiaspec_specutils.analysis.training.train_model` for the options.
-        """
-        from ..training.train import train_model
+        Parameters
+        ----------
+        spectra : `~specutils.Spectrum` or list of them
+        labels : table or mapping
+        degree : int
+            Of the polynomial.
+        **options
+            Those of `~gaiaspec_specutils.training.train.train_model`.
 
-        return train_model(spectra, labels, degree, **options)
+        Returns
+        -------
+        `CannonModel`
+        """
+        training = import_module("..training.train", __package__)
+        return training.train_model(spectra, labels, degree, **options)
 
     def with_settings(self, **changes: Any) -> "CannonModel":
-        """A copy that is fitted with other `~gaiaspec_specutils.cannon.settings.FitSettings`."""
+        """A copy that is fitted in another way.
+
+        Parameters
+        ----------
+        **changes
+            Fields of `~gaiaspec_specutils.cannon.settings.FitSettings`.
+
+        Returns
+        -------
+        `CannonModel`
+        """
+        names = [field.name for field in fields(FitSettings)]
+        for name in changes.keys() - names:
+            raise InputError(f"{name!r} is not a setting; they are {', '.join(names)}")
         return CannonModel(replace(self.core, settings=replace(self.settings, **changes)))
 
     @property
@@ -92,7 +136,7 @@ class CannonModel:
 
     @property
     def thresholds(self) -> Mapping[str, float]:
-        """The limits behind the flags."""
+        """The limits behind the flags, where the model has its own."""
         return dict(self.core.thresholds)
 
     @property
@@ -114,7 +158,18 @@ class CannonModel:
         return f"<CannonModel {self.name}: degree {self.degree} in {', '.join(self.label_names)}>"
 
     def log_density(self, labels: Any = None, **named: Any) -> np.ndarray:
-        """The base-10 logarithm of the density of training labels, for each set of labels."""
+        """The base-10 logarithm of the density of training labels.
+
+        Parameters
+        ----------
+        labels : table, row, mapping or array
+            One value of each label, or a column of them; they may also be given as keywords.
+
+        Returns
+        -------
+        `~numpy.ndarray`
+            One value for each star.
+        """
         values, _ = label_columns(named or labels, self.label_names)
         return self.core.domain.density(self.core.scaling.coordinates(values))[0]
 

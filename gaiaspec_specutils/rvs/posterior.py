@@ -14,6 +14,8 @@ from .verdicts import MASKING, any_of, beyond_trusted
 
 #: A label this close to a bound, as a share of its range, lies on it.
 _ON_BOUND = 1e-4
+#: Priors must move it this many errors away to clear it.
+_NEAR = 1.5
 _DESCRIPTIONS = {"isochrone_prior": Description("Whether the isochrone prior was applied")}
 
 
@@ -76,7 +78,7 @@ def posterior(
 
 
 def _at_bound(core: SpectralModel, fitted: np.ndarray, final: Labels) -> np.ndarray:
-    """The stars with a label on a bound, or fitted there and still within one error of it.
+    """The stars with a label on a bound, or fitted there and still near it.
 
     Also those whose errors reach beyond the trusted ranges, if the model asks for that.
     """
@@ -84,7 +86,7 @@ def _at_bound(core: SpectralModel, fitted: np.ndarray, final: Labels) -> np.ndar
     lower = np.where(speed, -np.inf, core.domain.lower)
     touch, sigma = _ON_BOUND * (upper - core.domain.lower), standard_errors(final.covariance)
     before, after = (np.minimum(x - lower, upper - x) for x in (fitted, final.coordinates))
-    near = np.any((after < touch) | ((before < touch) & (after < sigma)), axis=1)
+    near = np.any((after < touch) | ((before < touch) & (after < _NEAR * sigma)), axis=1)
     margin = Thresholds.of(core).trusted_margin * sigma * ~speed
     ends = (final.coordinates - margin, final.coordinates + margin)
     return near | beyond_trusted(core, ends[0]) | beyond_trusted(core, ends[1])

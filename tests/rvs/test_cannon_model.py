@@ -1,6 +1,8 @@
 """The model, its file, and simulation."""
 
 import json
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,3 +116,54 @@ def test_simulated_noise_is_correlated_like_that_of_rvs(model):
 def test_bad_snr_is_refused(snr):
     with pytest.raises(gs.InputError, match="snr"):
         gs.simulate_rvs(population(2), snr=snr)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"noise": "indepedent"}, "one of auto, rvs, measured, independent"),
+        ({"penalty": "Wall"}, "one of wall, paper"),
+        ({"continuum_degree": 2.5}, "a whole number"),
+        ({"clip": -1}, "1 or more"),
+        ({"masked": (850.0, 851.0)}, r"\(lower, upper\)"),
+        ({"continum_degree": 3}, "not a setting; they are band"),
+    ],
+)
+def test_a_mistaken_setting_is_refused(model, change, message):
+    with pytest.raises(gs.InputError, match=message):
+        model.with_settings(**change)
+
+
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    small = gs.CannonModel.read(Path(__file__).parents[1] / "stored" / "cannon_1.npz")
+    small.write("~/m.npz")
+    assert gs.CannonModel.read("~/m.npz").fingerprint == small.fingerprint
+
+
+def test_a_model_spectrum_can_be_written(model, tmp_path):
+    spectrum = model(DWARF)
+    spectrum.write(tmp_path / "model.fits")
+    np.testing.assert_allclose(
+        gs.read_spectra(tmp_path / "model.fits").data[0], spectrum.data, 1e-6
+    )
+
+
+def test_best_fits_keep_their_ids_also_through_a_pickle():
+    truth = population(3)
+    stack = gs.simulate_rvs(truth, seed=0)
+    result = gs.RVSFitter()(stack)
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.model_spectra().source_id.tolist() == truth["source_id"].tolist()
+    np.testing.assert_array_equal(copy.model_spectra().data, result.model_spectra().data)
+    assert all(copy.table["teff"] == result.table["teff"])
+    assert gs.RVSFitter()(stack[1]).model_spectra().source_id == truth["source_id"][1]
+
+
+def test_the_correction_is_a_layer_that_comes_off(model):
+    bare = gs.CannonModel(model.core.without_correction())
+    assert 0.002 < np.std(model(GIANT).data - bare(GIANT).data) < 0.02
+    first, end = model.core.correction
+    layer = model.core.surface.coefficients[..., first:end], model.core.basis[first:end]
+    assert gs.CannonModel(bare.core.with_correction(*layer)).fingerprint == model.fingerprint

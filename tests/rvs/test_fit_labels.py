@@ -7,7 +7,16 @@ import pytest
 from astropy import units as u
 from astropy.table import QTable, Table
 from reference_fit import reference_fit
-from star_samples import DWARF, GIANT, LABELS, label_array, numbers, population, shift_in_errors
+from star_samples import (
+    DWARF,
+    GIANT,
+    LABELS,
+    label_array,
+    numbers,
+    population,
+    rebuilt,
+    shift_in_errors,
+)
 
 import gaiaspec_specutils as gs
 
@@ -121,3 +130,15 @@ def test_a_fitter_can_be_sent_to_a_worker():
     copy = pickle.loads(pickle.dumps(fitter))
     assert copy.model.fingerprint == fitter.model.fingerprint
     assert shift_in_errors(copy(star).table, fitter(star).table) < 1e-3
+
+
+@pytest.mark.parametrize("isochrone_prior", [True, False])
+@pytest.mark.parametrize("edge", [{"fe_h": 0.6}, {"alpha_fe": -0.27}, {"teff": 3920, "logg": 4.7}])
+def test_a_label_on_the_models_bound_is_not_reliable(edge, isochrone_prior):
+    model = gs.CannonModel.read()
+    inside, on_edge = (model(DWARF | change).data for change in ({}, edge))
+    beyond = on_edge + 0.03 * (on_edge - inside) * ("teff" not in edge)
+    star = rebuilt(gs.simulate_rvs(DWARF, snr=150), flux=beyond)
+    row = gs.fit_labels(star, isochrone_prior=isochrone_prior)[0]
+    assert "at_bound" in row["flags"]
+    assert not row["reliable"]

@@ -54,6 +54,10 @@ def test_m_dwarfs_are_masked_however_noisy(stars, kind, snr):
     assert not table["reliable"].any()
 
 
+def test_the_known_binary_has_its_filled_cores_flagged(stars):
+    assert gs.characterize(stars["unresolved binary"][0])["flags"][0] in ("weak_emission", "active")
+
+
 def test_the_rr_lyrae_is_a_hot_metal_poor_giant_or_masked(stars):
     teff, logg, fe_h = label_array(gs.fit_labels(stars["RR Lyrae (type c)"][0]))[0, :3]
     assert np.isnan(teff) or (teff > 6500 and logg < 3.5 and fe_h < -1)
