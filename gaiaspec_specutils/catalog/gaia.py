@@ -20,6 +20,7 @@ from .sky import Position, checked_position, galactic, position_of_ids, typical_
 Columns = dict[str, np.ndarray]
 
 DR3_EPOCH = 2016.0
+_OTHER_RELEASE = re.compile(r"Gaia[ _]?(DR[124-9])", re.IGNORECASE)
 #: Designations are looked at in this many rows, spread through the table.
 _DESIGNATIONS_CHECKED = 500
 
@@ -95,6 +96,9 @@ def check_table(table: Any) -> None:
 def check_release(table: Any) -> None:
     """Refuse a table from another Gaia release, whose values and ids are not DR3's."""
     reader = _Reader(table)
+    stated = (table.meta if isinstance(table, Table) else table.attrs).get("release")
+    if release := _OTHER_RELEASE.search(str(stated)):
+        raise InputError(f"this is a Gaia {release[1].upper()} table, and the models are for DR3")
     names = {name.strip().lower(): name for name in column_names(table)}
     if "dr3name" not in names and not any("teff_gspphot" in name for name in names):
         marks = names.keys() & {"teff_val", "dr2name", "priam_flags", "fpriam"}
@@ -121,7 +125,7 @@ def check_release(table: Any) -> None:
 def _other_release(designations: Any) -> str | None:
     rows = np.linspace(0, len(designations) - 1, min(len(designations), _DESIGNATIONS_CHECKED))
     some = getattr(designations, "iloc", designations)[rows.astype(int)]
-    release = re.search(r"Gaia[ _]?(DR[124-9])", str(some.tolist()), re.IGNORECASE)
+    release = _OTHER_RELEASE.search(str(some.tolist()))
     return release[1].upper() if release else None
 
 

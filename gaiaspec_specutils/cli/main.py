@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from ..version import __version__
 
 COMMANDS = {
+    "star": "say what each star is, from all that Gaia has on it",
     "fit": "fit RVS or XP spectra for labels, and RVS ones for activity and binarity",
     "flag": "add the teff_gspphot quality flag to a catalogue",
     "fetch": "download spectra or catalogue rows from the archive",

@@ -158,3 +158,9 @@ def test_which_column_holds_the_ids(columns, expected):
             gs.pipeline.compare_labels(fits, {"teff": [5700]})
     else:
         assert gs.fit_labels(gs.simulate_rvs(labels, seed=1))["source_id"][0] == expected
+
+
+def test_a_table_whose_meta_names_another_release_is_refused(stars):
+    stars.meta["release"] = "Gaia DR4"
+    with pytest.raises(gs.InputError, match="Gaia DR4"):
+        flag(stars)
