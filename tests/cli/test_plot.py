@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import xp_samples
 from archive_samples import A, B
 from plot_samples import EXAMPLES, spectra, words, xp_spectra
 from star_samples import GIANT, rebuilt
@@ -88,6 +89,14 @@ def test_xp_files_get_xp_plots(tmp_path, drawn):
     assert plot(tmp_path / "xp.ecsv", "-o", f"{tmp_path}/run.1/") == 0
     assert names(tmp_path / "run.1") == ["11_xp.png", "12_xp.png"]
     assert "Source 12" in drawn[1] and "No labels" in drawn[1] and "Residual" in drawn[1]
+
+
+def test_xp_spectra_are_fetched_for_ids_and_fitted(tmp_path, drawn, archive, capsys):
+    archive.add_xp(xp_samples.simulated(xp_samples.GIANT | {"source_id": A}))
+    assert plot(A, "--product", "xp", "-o", tmp_path / "star.png") == 0
+    assert f"Source {A}" in drawn[0] and "Reliable" in drawn[0] and "$A_G$" in drawn[0]
+    assert plot(DWARF, "--product", "xp", "-o", tmp_path / "rvs.png") == 1
+    assert "not an XP spectrum" in capsys.readouterr().err
 
 
 def test_fit_options_reach_the_fit(tmp_path, drawn):
