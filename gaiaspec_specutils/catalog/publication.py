@@ -34,8 +34,13 @@ _ESCAPES = {
     **{character: f"{{{character}}}" for character in "[]*"},  # which \\ would take as its options
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    **{"\u2212": "$-$", "\u2032": "$'$", "\u2033": "$''$", "\u2264": r"$\le$", "\u2265": r"$\ge$"},
+    "\N{GREEK SMALL LETTER OMICRON}": "o",
 }
-_GREEK = re.compile("[\u03b1-\u03be\u03c0\u03c1\u03c3-\u03c9]")
+#: The Greek letters that do not look like Latin capitals.
+_GREEK = re.compile(
+    "[\u03b1-\u03c9\u03d1\u03d5\u03f5\u0393\u0394\u0398\u039b\u039e\u03a0\u03a3\u03a6\u03a8\u03a9]"
+)
 
 
 @dataclass
@@ -109,7 +114,9 @@ def _rounded(value: np.generic, errors: list[float]) -> list[str]:
 
 
 def _greek_name(match: re.Match[str]) -> str:
-    return unicodedata.name(match[0]).split()[-1].lower().replace("lamda", "lambda")
+    letter = unicodedata.normalize("NFKC", match[0])
+    name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return name.capitalize() if letter.isupper() else name
 
 
 def _escaped(text: str) -> str:
@@ -130,6 +137,8 @@ def _latex(quantities: list[_Quantity]) -> str:
             _escaped(parts[0]) if parts and not is_number else forms[len(parts)].format(*parts)
             for parts in quantity.cells()
         ]
+        if is_number:
+            cells = [re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", cell) for cell in cells]
         table[heading] = np.array(cells, str)
         if isinstance(column.unit, u.UnrecognizedUnit):
             units[heading] = _escaped(str(column.unit))

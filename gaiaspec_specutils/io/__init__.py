@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..catalog.ids import as_source_ids, table_source_ids
 from .arrow import from_arrow, table_meta, to_arrow
-from .batch import SpectrumBatch, join_runs, stack_batches
+from .batch import SpectrumBatch, stack_batches
 from .layouts import NotSpectrumError
 from .paths import PathLike, atomic_path, check_output, expand_paths, output_format
 from .tables import (
@@ -18,19 +18,13 @@ from .tables import (
     read_table,
     row_groups,
 )
-from .writer import write_chunks, write_table
+from .writers.tables import write_chunks, write_table
 
 if TYPE_CHECKING:
     from .registry import file_product
-    from .spectra import (
-        is_compact,
-        iter_spectra,
-        parse_spectra,
-        read_spectra,
-        table_spectra,
-        write_spectra,
-    )
+    from .spectra import is_compact, iter_spectra, parse_spectra, read_spectra, table_spectra
     from .spectrum import GaiaSpectrum, to_batches, to_spectrum
+    from .writers.spectra import write_spectra
 
 __all__ = [
     "GaiaSpectrum",
@@ -50,7 +44,6 @@ __all__ = [
     "iter_arrow",
     "iter_spectra",
     "iter_table",
-    "join_runs",
     "output_format",
     "parse_spectra",
     "read_ids",
@@ -74,9 +67,8 @@ def __getattr__(name: str) -> object:
     """Load what needs specutils on first use, since importing it takes seconds."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = [
-        importlib.import_module(f".{m}", __name__) for m in ("registry", "spectra", "spectrum")
-    ]
+    homes = (".registry", ".spectra", ".spectrum", ".writers.spectra")
+    modules = [importlib.import_module(home, __name__) for home in homes]
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

@@ -207,7 +207,8 @@ def _fits_table(hdu: fits.BinTableHDU, ask: Request) -> pa.Table | Table:
                 values, null = np.array(hdu.data[name]), hdu.columns[name].null
                 arrays[name] = to_array(values, np.ma.nomask if null is None else values == null)
             return pa.table(arrays)
-        table = Table.read(hdu, unit_parse_strict="silent")
+        # Masking NaN here would go through every column, however few are wanted.
+        table = Table.read(hdu, unit_parse_strict="silent", mask_invalid=not ask.columns)
     for index, name in enumerate(hdu.columns.names, 1):
         description = table.meta.pop(f"TCOMM{index}", None)
         if description and name in table.colnames and not table[name].info.description:
@@ -251,7 +252,19 @@ def _finish(table: Table, notes: object = None) -> Table:
             table[name].unit = parse_unit(stored["units"][name])
         for name in set(stored.get("masked_text", ())) & set(table.colnames):
             table[name] = MaskedColumn(table[name], mask=np.asarray(table[name]) == "")
+        for name in stored.get("integers", {}).keys() & table.colnames:
+            table[name] = _as_integers(table[name], stored["integers"][name])
     return table
+
+
+def _as_integers(column: Column, kind: str) -> Column:
+    """Integers that were stored as floats, unless they have been changed to others since."""
+    gaps = np.isnan(values := np.asarray(column, float))
+    integers = np.where(gaps, -1, values).astype(kind)
+    if (integers != values)[~gaps].any():
+        return column
+    details = {key: getattr(column, key) for key in ("unit", "description", "meta")}
+    return MaskedColumn(integers, mask=gaps, fill_value=-1, **details)
 
 
 def _parquet(source: Source) -> Iterator[StoredTable]:

@@ -21,15 +21,9 @@ from .containers import COMPACT_KEY, StoredTable, stored_tables
 from .layouts import XP_UNIT, column_floats, implied_grid, in_nanometres, is_xp_grid, star_ids
 from .paths import PathLike
 from .source import Source, named_errors
-from .spectra import (
-    FORMATS,
-    companion_sampling,
-    raw_chunks,
-    source_batches,
-    writable,
-    write_spectra,
-)
+from .spectra import FORMATS, companion_sampling, raw_chunks, source_batches, writable
 from .spectrum import GaiaSpectrum, to_spectrum
+from .writers.spectra import write_spectra
 
 _EXTENSIONS = ["csv", "ecsv", "fits", "fit", "xml", "vot", "parquet", "zip"]
 
@@ -58,6 +52,7 @@ def _source(file: Any) -> Source:
     return Source.of(content.encode() if isinstance(content, str) else content)
 
 
+@lru_cache(maxsize=1)  # specutils asks about each of the two formats in turn
 def _product(source: Source) -> str | None:
     members = source.members() if source.kind == "zip" else [source]
     found = None
@@ -100,13 +95,9 @@ def _table_product(source: Source, table: StoredTable) -> str | None:
     return "rvs" if [has_id, near_rvs, unit == u.one].count(True) >= 2 else None
 
 
-#: specutils asks about each of the two formats in turn.
-_last_product = lru_cache(maxsize=1)(_product)
-
-
 def _register(product: str, label: str) -> None:
     def identify(origin: str, path: Any, file: Any, *args: Any, **kwargs: Any) -> bool:
-        return origin == "read" and _last_product(_source(file or path or args[0])) == product
+        return origin == "read" and _product(_source(file or path or args[0])) == product
 
     @data_loader(label, identifier=identify, extensions=_EXTENSIONS, priority=10)
     def read(file: Any) -> GaiaSpectrum:

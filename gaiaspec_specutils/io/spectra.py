@@ -1,56 +1,47 @@
-"""Reading and writing files of spectra."""
+"""Reading files of spectra."""
 
 import glob
-import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import astropy.units as u
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from astropy.io import fits, registry
-from astropy.table import Column, MaskedColumn, Table
-from pyarrow import csv
+from astropy.table import Table
 from specutils import Spectrum
 
 from ..catalog.ids import stored_source_ids, unknown_ids
 from ..exceptions import GaiaSpecWarning, InputError
 from ..threads import default_threads, ordered_map
-from .arrow import to_array, to_arrow, to_numpy
-from .assemble import COMPACT_VERSION, Layout, as_product, assemble, find_release
-from .batch import SpectrumBatch, join_runs, same_grid, stack_batches
+from .arrow import to_arrow, to_numpy
+from .assemble import Layout, as_product, assemble, find_release
+from .batch import SpectrumBatch, join_runs, stack_batches
 from .containers import COMPACT_KEY, Request, StoredTable, stored_tables
 from .continuous import sample_continuous
 from .layouts import (
     BANDS,
     NotSpectrumError,
     column_floats,
-    find_roles,
-    implied_grid,
     in_nanometres,
     not_a_spectrum,
 )
-from .paths import PathLike, as_list, atomic_path, check_output, expand_paths, output_format
+from .paths import PathLike, as_list, expand_paths
+from .plain_csv import read_plain_csv
 from .source import Source, named_errors, quiet_astropy
 from .spectrum import GaiaSpectrum, each_batch, to_spectrum
 from .tables import check_chunk_size, regrouped
-from .writer import write_table
 
 #: Product: the name of its format in specutils.
 FORMATS = {"rvs": "Gaia RVS", "xp": "Gaia XP"}
-_CHUNK_STARS, _GROUP_STARS = 1000, 250
+_CHUNK_STARS = 1000
 #: Arrow decodes larger batches of stars at half the speed.
 _READ_STARS, _READ_PIXELS = 500, 2**18
-_RVS_GRID = implied_grid(2401)
-_PLAIN_BYTES = 2**20
 _GAIAXPY_CSV = re.compile(rb'source_id,flux,flux_error(,correlation)?\s+\d+,"\(')
 #: The readers of specutils that claim any table.
 _GENERIC = {"tabular-fits", "ECSV", "ASCII", "IPAC"}
@@ -75,7 +66,7 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
     files = [(item, Source.of(path)) for item in as_list(paths) for path in expand_paths(item)]
     groups = [[source for _, source in files[i : i + 25]] for i in range(0, len(files), 25)]
     threads = default_threads() if len(groups) > 2 else 1
-    quick = ordered_map(lambda group: [_plain_csv(s, product) for s in group], groups, threads)
+    quick = ordered_map(lambda group: [read_plain_csv(s, product) for s in group], groups, threads)
     batches: list[SpectrumBatch] = []
     names: list[str] = []
     for (item, source), star in zip(files, list(chain.from_iterable(quick)), strict=True):
@@ -156,7 +147,7 @@ def source_batches(
     if product not in BANDS:
         raise InputError(f"product must be 'rvs' or 'xp', not {product!r}")
     with named_errors(source.name):
-        if star := _plain_csv(source, product):
+        if star := read_plain_csv(source, product):
             yield star
         elif source.kind == "zip":
             yield from _zip_batches(source, product)
@@ -298,102 +289,3 @@ def _image_options(path: str) -> dict[str, str]:
             kind = kinds.get(hdus[name].header.get("UTYPE"), "std")
             options |= {"uncertainty_hdu": name, "uncertainty_type": kind}
     return options
-
-
-def _plain_csv(source: Source, product: str) -> SpectrumBatch | None:
-    """A short cut for the commonest file: one whole RVS spectrum, as the archive's clean CSV.
-
-    Any other file gives None, and is left to the general reader, which also words every error.
-    """
-    if (
-        product != "rvs"
-        or source.size > _PLAIN_BYTES
-        or not source.name.endswith((".csv", ".csv'"))
-    ):
-        return None
-    with suppress(pa.ArrowInvalid, InputError, OSError, UnicodeDecodeError):
-        with source.open_stored() as stream:
-            content = stream.read()
-        options = _plain_options(content[: content.find(b"\n", 0, 500) + 1])
-        if options is None or not content.endswith(b"\n"):
-            return None
-        whole = csv.ReadOptions(use_threads=False, block_size=_PLAIN_BYTES)
-        table = csv.read_csv(pa.BufferReader(content), whole, convert_options=options)
-        wavelength, flux, error, *ids = (column.to_numpy() for column in table.columns)
-        one_star = not ids or (ids[0].dtype == np.int64 and (ids[0] == ids[0][:1]).all())
-        if one_star and np.array_equal(wavelength, _RVS_GRID) and not np.isnan(error).all():
-            star = stored_source_ids(ids[0][:1]) if ids else unknown_ids(1)
-            arrays = _RVS_GRID.copy(), np.array([flux]), np.array([error])  # Arrow reuses its own
-            return SpectrumBatch(
-                *arrays, star, release=find_release(source.name.rpartition("/")[2])
-            )
-    return None
-
-
-@lru_cache(maxsize=16)
-def _plain_options(header: bytes) -> csv.ConvertOptions | None:
-    """How to parse the rows under a header that has the archive's names and no other roles."""
-    names = tuple(header.rstrip(b"\r\n").decode("utf-8-sig").split(","))
-    types = dict.fromkeys(("wavelength", "flux", "flux_error"), pa.float64())
-    types |= {"source_id": pa.int64()} if "source_id" in names else {}
-    if set(find_roles(names)[0].values()) != set(types) or len(set(names)) < len(names):
-        return None
-    return csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""])
-
-
-def write_spectra(spectra: Any, path: PathLike, overwrite: bool = False) -> None:
-    """Write spectra atomically, in the format that the extension names.
-
-    Parameters
-    ----------
-    spectra : Spectrum, SpectrumBatch, or an iterable of those
-        A model spectrum, which has no uncertainties, gets errors of zero.
-    path : path-like
-        ``.parquet`` is the compact form, in single precision. It is written as the spectra
-        come, and they must share a grid. The other formats of `write_table` get one row a
-        pixel. Masked pixels become NaN.
-    overwrite : bool, optional
-    """
-    kind, batches = output_format(path), each_batch(spectra, missing_errors=np.zeros_like)
-    check_output(path, overwrite)
-    if kind in ("tex", "mrt"):
-        raise InputError(f"{path}: .{kind} is for tables of results, not for spectra")
-    if kind != "parquet":
-        write_table(_pixel_table(stack_batches(list(batches))), path, overwrite)
-        return
-    with atomic_path(path) as temporary:
-        _write_compact(join_runs(batches, _GROUP_STARS), temporary)
-
-
-def _pixel_table(batch: SpectrumBatch) -> Table:
-    stars, pixels = batch.flux.shape
-    table = Table(meta={"release": batch.release} if batch.release else {})
-    if stars > 1 and len(np.unique(batch.source_id.compressed())) < stars:
-        table["spectrum_index"] = np.repeat(np.arange(stars), pixels)  # the ids would not do
-    table["source_id"] = MaskedColumn(batch.source_id.repeat(pixels))
-    table["wavelength"] = Column(np.tile(batch.wavelength, stars), unit="nm")
-    table["flux"] = Column(batch.flux.ravel(), unit=str(batch.unit) or None)
-    table["flux_error"] = Column(batch.error.ravel(), unit=str(batch.unit) or None)
-    return table
-
-
-def _write_compact(groups: Iterator[SpectrumBatch], path: Path) -> None:
-    """One row a star, with the grid in the metadata."""
-    if (first := next(groups, None)) is None:
-        raise InputError("there are no spectra to write")
-    grid = first.wavelength
-    header = {"version": COMPACT_VERSION, "unit": str(first.unit), "wavelength_nm": grid.tolist()}
-    header |= {"release": first.release} if first.release else {}
-    pixels = pa.list_(pa.field("element", pa.float32(), nullable=False), grid.size)
-    arrays = [pa.field(name, pixels, nullable=False) for name in ("flux", "flux_error")]
-    schema = pa.schema([("source_id", pa.int64()), *arrays], {COMPACT_KEY: json.dumps(header)})
-    # Noise does not compress, so plain pages cost no space and are the quickest to read.
-    options = {"compression": "none", "use_dictionary": False, "write_statistics": ["source_id"]}
-    with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as writer:
-        for batch in chain([first], groups):
-            if not same_grid(grid, batch.wavelength):
-                raise InputError("the spectra in a parquet file must share one wavelength grid")
-            ids = to_array(batch.source_id.data, batch.source_id.mask)
-            flat = (np.ravel(np.asarray(array, np.float32)) for array in (batch.flux, batch.error))
-            lists = [pa.FixedSizeListArray.from_arrays(values, type=pixels) for values in flat]
-            writer.write_table(pa.table([ids, *lists], schema=schema))

@@ -22,6 +22,13 @@ GAPS = ["", "null", "NULL", "Null", "None", "NA", "N/A", "n/a", "<NA>", "--", "-
 GAPS += ["nan", "NaN", "NAN", *_SPREADSHEET_ERRORS]
 _BOOLEANS = ["true", "True", "TRUE", "false", "False", "FALSE"]
 _TOTALS = re.compile(rb'\n"?((?:grand )?totals?|sum):?"?[,;|\t].*\s*\Z', re.IGNORECASE)
+#: Headings of names: koi, TOI number, planet_name and TIC ID, but not koi_period or centroid.
+_NAME_COLUMN = re.compile(
+    r"(.*[\W_])?(id|identifier|designation|code)|.*name"
+    r"|(full\W?)?(koi|c?toi)[\W_]?(id|no|num|number)?"
+    r"|epic|kic|tic|planet|candidate|target|object|star",
+    re.IGNORECASE,
+)
 _NOT_A_ROW = rb"[ \t,;|]*(?:#[^\n]*)?\r?\n"
 
 
@@ -204,9 +211,10 @@ def convert(
 
 
 def _are_names(column: pa.ChunkedArray, name: str) -> bool:
-    """Whether numbers must stay text: as floats, ids would lose digits, and 2E3 would be 2000."""
-    undotted = column.filter(pc.ascii_is_alnum(column))
-    return bool(id_column([name])) or _any_matches(undotted, r"^(\d{17,}|\d+E\d+)$")
+    """Whether numbers must stay text: as floats, ids lose digits, and 70.10 and 2E3 change."""
+    if id_column([name]) or _NAME_COLUMN.fullmatch(name.strip()):
+        return True
+    return _any_matches(column.filter(pc.ascii_is_alnum(column)), r"^(\d{17,}|\d+E\d+)$")
 
 
 def _floats(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray | None:

@@ -43,6 +43,17 @@ def test_latex_is_rounded_and_escaped(tmp_path):
     assert (third[0], third[2]) == ("{[}OKS{]} Bo\xf6tes", "--")
 
 
+def test_latex_needs_no_unicode_engine_for_the_names_of_stars(tmp_path):
+    names = ["BD\u221208 2823", "\u03f5 Ind", "\u03bf Cet", "\u03a9 1\u2032"]
+    gs.write_table(Table({"name": names, "x": [1e-7, 2e20, 1, 1]}), tmp_path / "odd.tex")
+    assert (tmp_path / "odd.tex").read_text().splitlines()[5:9] == [
+        r"BD$-$08 2823 & $1 \times 10^{-7}$ \\",
+        r"$\epsilon$ Ind & $2 \times 10^{20}$ \\",
+        r"o Cet & $1.0$ \\",
+        r"$\Omega$ 1$'$ & $1.0$ \\",
+    ]
+
+
 @pytest.mark.parametrize("rows", [slice(None), slice(1), slice(2, 3)])
 def test_astropy_reads_the_machine_readable_table(tmp_path, rows):
     gs.write_table(hosts()[rows], tmp_path / "hosts.mrt")

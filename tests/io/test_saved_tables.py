@@ -35,6 +35,7 @@ def results(rows=40):
     table["flags"] = rng.choice(["", "low_snr,active"], rows)
     table["note"] = rng.choice(["", "seen"], rows)
     table["reliable"] = ~gaps
+    table["dof"] = MaskedColumn(np.where(gaps, np.nan, 100.0 * np.arange(rows)), mask=gaps)
     return table
 
 
@@ -42,6 +43,7 @@ CUTS = {
     "error": lambda t: np.asarray(t["error"]) < 100,
     "quality": lambda t: np.asarray(t["quality"] == 0),
     "lowest quality": lambda t: np.asarray(t["quality"] >= 0),
+    "whole floats": lambda t: np.asarray(t["dof"]) < 2000,
     "flags": lambda t: np.asarray(t["flags"] == ""),
     "note": lambda t: np.asarray(t["note"] == ""),
     "reliable": lambda t: np.asarray(t["reliable"]),
@@ -64,8 +66,9 @@ def test_every_reader_selects_the_same_rows(tmp_path, suffix):
     ours, plain = io.read_table(path), Table.read(path)
     assert_same_rows(ours, CUTS)
     assert ours["quality"].dtype.kind == "i"
-    numbers = list(CUTS)[:3]
+    numbers = list(CUTS)[:4]
     assert_same_rows(plain, numbers if suffix == "csv" else CUTS)
+    assert not set(plain[plain["quality"] < 1]["row"]) & set(np.flatnonzero(ours["quality"].mask))
     assert plain["source_id"].tolist() == results()["source_id"].tolist()
     if suffix != "csv":
         assert plain["error"].unit == u.K
@@ -108,6 +111,13 @@ def test_a_typed_row_of_nan_stays(tmp_path):
     assert table["teff"].tolist() == [None, 5700]
 
 
+def test_integers_that_were_changed_to_fractions_are_not_rounded(tmp_path):
+    io.write_table(results(), path := tmp_path / "out.fits")
+    with fits.open(path, "update") as hdus:
+        hdus[1].data["quality"] += 0.5
+    assert io.read_table(path)["quality"].min() == 0.5
+
+
 def copy_table(source, target, **options):
     io.write_chunks(lambda: io.iter_arrow(source, 7, **options), target)
     return target
@@ -123,6 +133,14 @@ def test_columns_that_pass_through_stay_as_typed(tmp_path):
     assert (
         copy_table(source, tmp_path / "b.csv", as_typed=True).read_text() == "a,b\n1.5,x\n2.25,y\n"
     )
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_names_that_look_like_numbers_keep_their_text(tmp_path, suffix):
+    names = ["KOI", "TOI number", "planet_name", "Full TOI ID", "EPIC"]
+    text = ",".join([*names, "koi_period", "centroid"]) + "\n" + ",".join(["70.10"] * 7) + "\n"
+    table = io.read_table(copy_table(save(tmp_path / "in.csv", text), tmp_path / f"out.{suffix}"))
+    assert list(table[0]) == ["70.10"] * len(names) + [70.1, 70.1]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

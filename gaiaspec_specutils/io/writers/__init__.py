@@ -1,0 +1,1 @@
+"""Writing tables and spectra, so that a saved table selects the same rows."""
