@@ -70,7 +70,7 @@ def _grid(model: CannonModel, wavelength: bytes, resolving_power: float | None) 
 
 def fit_chunk(grid: GridFitter, batch: SpectrumBatch) -> ChunkFit:
     """Fit a batch whose wavelengths are those of the grid."""
-    binned = grid.bins(batch.flux, batch.error, batch.mask)
+    binned = grid.bins(batch.flux, batch.error)
     usable = np.isfinite(binned.scale)
     if usable.all():
         seen, found = grid(binned)

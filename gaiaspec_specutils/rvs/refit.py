@@ -11,10 +11,11 @@ from functools import lru_cache
 import numpy as np
 
 from ..cannon.fit.estimates import Estimates
-from ..cannon.fit.single import GridFitter, Observations
+from ..cannon.fit.grid import Grid, Legendre, Observations
+from ..cannon.fit.shifts import resampled
+from ..cannon.fit.solver.problem import Evaluation
 from ..cannon.model.instrument import RVS
 from ..cannon.model.profile import LIGHT_SPEED, convolve, frequencies
-from ..cannon.model.templates import interpolate
 from ..constraints.isochrone_prior import with_prior
 
 #: RVS spectra are fitted again below this [Fe/H].
@@ -32,13 +33,13 @@ MAX_CORE_MISS = 0.08
 RIPPLE_DEGREE, RIPPLE_SIZE, RIPPLE_MULTIPLES = 28, 0.003, (1.0, 3.0, 10.0, 40.0)
 #: The precision that keeps an unconstrained parameter finite, and the unit of velocity, km/s.
 _WEAK, _VELOCITY_UNIT = 0.05, 30.0
-#: The number of steps, and the longest in coordinates.
-_STEPS, _REACH = 4, 0.7
-_STARS_AT_ONCE = 64
+#: The most steps, the longest in coordinates, and one so short that it is not worth taking.
+_STEPS, _REACH, _SETTLED = 4, 0.7, 0.03
+_STARS_AT_ONCE = 16
 _REPLACED = ("coordinates", "covariance", "covariance_stat")
 
 
-def refitted(grid: GridFitter, seen: Observations, found: Estimates) -> Estimates:
+def refitted(grid: Grid, seen: Observations, found: Estimates) -> Estimates:
     """The estimates, with new coordinates and covariances for the stars that gain by it.
 
     Those coordinates may lie beyond the model's bounds.
@@ -54,15 +55,12 @@ def refitted(grid: GridFitter, seen: Observations, found: Estimates) -> Estimate
     for start in range(0, len(rows), _STARS_AT_ONCE):
         some = rows[start : start + _STARS_AT_ONCE]
         point, covariance, noise = _refit(grid)(seen[some], found[some], fe_h[some])
-        result.coordinates[some] = point
-        result.covariance[some, :-1, :-1], result.covariance_stat[some, :-1, :-1] = (
-            covariance,
-            noise,
-        )
+        result.coordinates[some], result.covariance[some, :-1, :-1] = point, covariance
+        result.covariance_stat[some, :-1, :-1] = noise
     return result
 
 
-def _has_ripples(grid: GridFitter) -> bool:
+def _has_ripples(grid: Grid) -> bool:
     """Whether the first fit had the more flexible continuum of other instruments."""
     return len(grid.continuum) - 1 != grid.model.settings.continuum_degree
 
@@ -70,30 +68,30 @@ def _has_ripples(grid: GridFitter) -> bool:
 class _Refit:
     """Generalised least squares on the grid's bins, taken as the star's rest frame."""
 
-    def __init__(self, grid: GridFitter) -> None:
+    def __init__(self, grid: Grid) -> None:
         self.grid, model, bins = grid, grid.model, grid.bins
         assert model.patterns is not None
 
-        def binned(values: np.ndarray) -> np.ndarray:
-            sampled = interpolate(model.wavelength, values, bins.pixel_wavelength)
-            return bins.mean(sampled).astype(np.float32)
-
-        slope = np.gradient(grid.basis, np.log(model.wavelength), axis=1) / LIGHT_SPEED
-        wings = convolve(grid.basis, -frequencies(model.wavelength))
-        self.basis, self.slope = binned(grid.basis), binned(slope * _VELOCITY_UNIT)
-        self.wings = binned(wings * (WINGS if _has_ripples(grid) else WINGS / 2))
-        self.scatter = binned(model.scatter)
+        self.wings = -frequencies(bins.wavelength) * (WINGS if _has_ripples(grid) else WINGS / 2)
+        self.scatter = np.sqrt(grid.scatter)
         self.distance = np.abs(np.subtract.outer(bins.wavelength, RVS.lines)).min(axis=1)
 
         free = (model.settings.continuum_degree or 0) + 1
         self.continuum = grid.continuum[:free]
         ripples = patterns = self.continuum[:0]
         if _has_ripples(grid):
-            position = np.interp(bins.wavelength, bins.wavelength[[0, -1]], [-1, 1])
             degrees = np.arange(free, max(RIPPLE_DEGREE + 1, free))
-            ripples = np.polynomial.legendre.legvander(position, RIPPLE_DEGREE).T[degrees]
+            ripples = Legendre(RIPPLE_DEGREE + 1, *bins.wavelength[[0, -1]])(bins.wavelength)[
+                degrees
+            ]
             ripples *= 5 * RIPPLE_SIZE / degrees[:, None]
-            patterns = binned(model.patterns)
+            patterns, rest = (
+                np.array(model.patterns, np.float32, order="C"),
+                np.zeros(len(model.patterns)),
+            )
+            patterns = np.nan_to_num(
+                resampled(patterns, np.array(model.wavelength), bins.wavelength, rest)
+            )
         cores = CORE_DEPTH * np.exp(-((self.distance / CORE_WIDTH * 1.3) ** 2))
         self.nuisance = np.vstack([self.continuum, cores, patterns, ripples], dtype=np.float32)
         counts = [len(model.scaling.names) + 1, 1, free, 1 + len(patterns), len(ripples)]
@@ -104,27 +102,43 @@ class _Refit:
         self, seen: Observations, found: Estimates, fe_h: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         """The coordinates, their covariance, and the part of that which is noise."""
-        model, labels = self.grid.model, found.coordinates.shape[1]
-        flux, weight, noise = self._at_rest(seen, found, fe_h)
-        point, covariance, prior = found.coordinates, found.covariance[:, :-1, :-1], None
-        here = point
-        for _ in range(_STEPS):
-            step = self._plausible(point, covariance) - here
-            here = here + step / np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / _REACH, 1)
-            weights = model.surface(here)
-            spectra = weights @ self.basis
-            shift, wings = weights[:, :1] @ self.slope, weights[:, :1] @ self.wings
-            nuisance = spectra[:, :1] * self.nuisance
-            design = np.concatenate([spectra[:, 1:], shift, wings, nuisance], axis=1)
-            weighted = design * weight[:, None]
-            gram = (weighted @ design.mT).astype(float)
-            gradient = weighted @ (flux - spectra[:, 0])[..., None]
-            prior = self._likeliest_prior(gram, gradient) if prior is None else prior
-            inverse = np.linalg.inv(gram + prior)[:, :labels]
-            point, covariance = here + (inverse @ gradient)[..., 0], inverse[..., :labels]
+        problem, (stars, labels) = self.grid.problem(seen), found.coordinates.shape
+        parameters = np.zeros((stars, len(problem.box.lower)))
+        here = parameters[:, -labels - 1 : -1]
+        parameters[:, 0], here[:] = 1, found.coordinates
+        flux, root_weight, noise = self._at_rest(seen, found, fe_h, problem(parameters).spectra)
+        point, covariance = found.coordinates.copy(), found.covariance[:, :-1, :-1].copy()
+        gain, rows = np.empty((stars, labels, flux.shape[1]), np.float32), np.arange(stars)
+        for done in range(_STEPS):
+            step = self._plausible(point[rows], covariance[rows]) - here[rows]
+            length = np.linalg.norm(step, axis=1)
+            moving = (length > _SETTLED) | (done == 0)
+            if not len(rows := rows[moving]):
+                break
+            here[rows] += (step / np.maximum(length / _REACH, 1)[:, None])[moving]
+            design = self._design(problem(parameters[rows], rows, jacobian=True), flux[rows])
+            design *= root_weight[rows, None]
+            gram = (design @ design.mT).astype(float)
+            if done == 0:
+                prior = self._likeliest_prior(gram)
+            wanted = np.eye(prior.shape[1], labels)[None]
+            inverse = np.linalg.solve(gram[:, :-1, :-1] + prior[rows], wanted).mT
+            point[rows] = here[rows] + (inverse @ gram[:, :-1, -1:])[..., 0]
+            covariance[rows] = inverse[..., :labels]
+            gain[rows] = inverse.astype(np.float32) @ design[:, :-1]
+        return point, covariance, gain * (noise * root_weight**2)[:, None] @ gain.mT
 
-        gain = inverse.astype(np.float32) @ weighted
-        return point, covariance, gain * noise[:, None] @ gain.mT
+    def _design(self, model: Evaluation, flux: np.ndarray) -> np.ndarray:
+        """The derivatives by each coordinate, velocity and nuisance term, then the residual."""
+        slopes, spectra = model.jacobian[:, len(self.grid.continuum) :], model.spectra[:, None]
+        slopes[:, -1] *= _VELOCITY_UNIT
+        parts = (
+            slopes,
+            convolve(spectra, self.wings),
+            spectra * self.nuisance,
+            flux[:, None] - spectra,
+        )
+        return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def _plausible(self, point: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         """Where to linearise the model: as near as the errors allow to where stars lie.
@@ -137,32 +151,36 @@ class _Refit:
             point = with_prior(model.population, point, covariance, covariance, everyone)[0]
         return np.clip(point, model.domain.lower, model.domain.upper)
 
-    def _likeliest_prior(self, gram: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def _likeliest_prior(self, gram: np.ndarray) -> np.ndarray:
         """For each star, the precision matrix of the prior that has the greatest evidence."""
-        deviances = []
-        for prior in self.priors:
-            total = gram + np.diag(prior)
-            explained = np.sum(gradient * np.linalg.solve(total, gradient), axis=(1, 2))
-            deviances.append(np.linalg.slogdet(total)[1] - np.log(prior).sum() - explained)
-        return self.priors[np.argmin(deviances, axis=0), None] * np.eye(gram.shape[1])
+        priors = self.priors[:, None] * np.eye(self.priors.shape[1])
+        if len(priors) == 1:
+            return priors[np.zeros(len(gram), int)]
+        total, gradient = gram[:, None, :-1, :-1] + priors, gram[:, None, :-1, -1:]
+        explained = np.sum(gradient * np.linalg.solve(total, gradient), axis=(2, 3))
+        deviances = np.linalg.slogdet(total)[1] - np.log(self.priors).sum(axis=1) - explained
+        return priors[np.argmin(deviances, axis=1)]
 
     def _at_rest(
-        self, seen: Observations, found: Estimates, fe_h: np.ndarray
+        self, seen: Observations, found: Estimates, fe_h: np.ndarray, first: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """The flux over its smooth continuum, its weights and its noise, in the rest frame."""
+        """The flux over its smooth continuum, one over its error, and its noise, at rest.
+
+        ``first`` is the first fit's normalised spectrum there.
+        """
         grid, wavelength = self.grid, self.grid.bins.wavelength
         observed = wavelength * (1 + found.velocity[:, None] / LIGHT_SPEED)
         position = np.interp(observed, wavelength, np.arange(len(wavelength)))
         nearest = np.rint(position).astype(int)
         left = np.minimum(position.astype(int), len(wavelength) - 2)
 
-        def moved(values: np.ndarray) -> np.ndarray:
-            below, above = (np.take_along_axis(values, i, axis=1) for i in (left, left + 1))
-            return below + (position - left) * (above - below)
+        rows, share = np.arange(len(seen))[:, None], position - left
 
-        variance, scatter = (
-            np.take_along_axis(a, nearest, 1) for a in (seen.variance, seen.scatter)
-        )
+        def moved(values: np.ndarray) -> np.ndarray:
+            below = values[rows, left]
+            return below + share * (values[rows, left + 1] - below)
+
+        variance, scatter = seen.variance[rows, nearest], seen.scatter[rows, nearest]
         good = np.isfinite(variance) & (
             np.abs(observed - wavelength[nearest]) < 2 * grid.bins.step * grid.bins.size
         )
@@ -173,7 +191,6 @@ class _Refit:
         smooth = np.linalg.solve(normal, terms @ level[..., None])[..., 0] @ self.continuum
         good &= smooth > 0.05
         smooth = np.where(good, smooth, 1.0)
-        first = grid.model.surface(found.coordinates)[:, 0] @ self.basis
         flux = np.where(good, (level * first + residual) / smooth, first)
 
         cores = good & (self.distance < RVS.core_width + grid.bins.step * grid.bins.size)
@@ -186,8 +203,8 @@ class _Refit:
         error += (size[:, None] * np.exp(-((self.distance / CORE_WIDTH) ** 2))) ** 2
         inflation = 1 + 2 * seen.correlation[:, None]
         noise = np.where(good, variance / smooth**2, 1.0) * inflation
-        weight = good / (noise + error * inflation)
-        return tuple(a.astype(np.float32) for a in (flux, weight, noise))
+        root_weight = good / np.sqrt(noise + error * inflation)
+        return tuple(a.astype(np.float32) for a in (flux, root_weight, noise))
 
 
 _refit = lru_cache(maxsize=6)(_Refit)

@@ -36,7 +36,7 @@ def fit_flags(
     limits = Thresholds.of(model)
     fitted = np.isfinite(found.chi2)
     reduced = found.chi2 / found.dof
-    outside = found.pressure > limits.max_gain_outside * np.maximum(reduced, 1.0)
+    outside = found.gain_outside > limits.max_gain_outside * np.maximum(reduced, 1.0)
     outside |= log_density < model.domain.density_limit - limits.max_density_deficit
     return {
         "no_data": ~fitted,

@@ -100,12 +100,12 @@ def error_floor(
 def fit_thresholds(found: Estimates) -> dict[str, float]:
     """Limits that stars like these pass, even if a few of them are not single or normal."""
     reduced = found.chi2 / found.dof
-    pressure = np.quantile(found.pressure / np.maximum(reduced, 1.0), 0.9)
+    outside = np.quantile(found.gain_outside / np.maximum(reduced, 1.0), 0.9)
     usual = np.quantile(reduced, 0.9)
     needed = {
         "max_noise_chi2": 1.5 * usual,
         "max_reduced_chi2": 3 * usual,
-        "max_gain_outside": 2 * pressure,
+        "max_gain_outside": 2 * outside,
     }
     return {name: float(max(limit, getattr(Thresholds, name))) for name, limit in needed.items()}
 

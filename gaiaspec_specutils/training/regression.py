@@ -96,7 +96,7 @@ class Training:
 
     def _bin(self, rows: np.ndarray) -> BinnedSpectra:
         batch = self._batch(rows)
-        return self.bins(batch.flux, batch.error, batch.mask)
+        return self.bins(batch.flux, batch.error)
 
     def _usable(self) -> tuple[np.ndarray, BinnedSpectra | None]:
         """The stars with labels and data, and their bins if they are few enough to keep."""

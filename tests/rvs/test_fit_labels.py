@@ -74,7 +74,7 @@ def test_result_is_described_and_names_its_origin():
 
 def test_flags_describe_the_star():
     labels = Table([DWARF, GIANT, DWARF])
-    table = gs.fit_labels(gs.simulate_rvs(labels, snr=[100, 100, 15], seed=0))
+    table = gs.fit_labels(gs.simulate_rvs(labels, snr=[100, 100, 22], seed=0))
     assert list(table["flags"]) == ["", "evolved", "low_snr"]
     assert list(table["reliable"]) == [True, True, False]
     assert np.isfinite(label_array(table)).all()

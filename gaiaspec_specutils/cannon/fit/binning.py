@@ -9,7 +9,7 @@ from ...exceptions import InputError
 from ..model.instrument import RVS
 from ..rows import Rows
 from ..settings import FitSettings
-from .solver.kernels import inner, kernel
+from .solver.kernels import f32, inner, kernel
 
 #: A spectrum needs usable data over this share of the band.
 MIN_COVERAGE = 0.3
@@ -107,14 +107,10 @@ class Binning:
         groups = values.reshape(*values.shape[:-1], values.shape[-1] // self.size, self.size)
         return groups @ np.full(self.size, 1 / self.size, values.dtype)
 
-    def __call__(
-        self, flux: np.ndarray, error: np.ndarray, mask: np.ndarray | None = None
-    ) -> BinnedSpectra:
+    def __call__(self, flux: np.ndarray, error: np.ndarray) -> BinnedSpectra:
         """Bin whole spectra. A bin with any bad pixel is bad."""
         if flux.shape != error.shape or flux.shape[1] < self.pixels.stop:
             raise ValueError("the flux and its error must lie on the grid that was binned")
-        if mask is not None:
-            flux = np.where(mask, np.nan, flux)
         dtype = np.float32 if flux.dtype == error.dtype == np.float32 else np.float64
         flux, error = (np.ascontiguousarray(each, dtype).view() for each in (flux, error))
         flux.flags.writeable = error.flags.writeable = False  # Or each kind is compiled apart.
@@ -193,12 +189,12 @@ def _bin(
 @inner
 def _smooth(recipe: _Recipe, variance: np.ndarray) -> None:
     """Replace ordinary variances by a broken line through their means under each triangle."""
-    zero, one = np.float32(0), np.float32(1)
+    zero, one = f32(0), f32(1)
     precision, count = zero, zero
     for j in range(len(variance)):
         precision += one / variance[j]
         count += one if variance[j] < np.inf else zero
-    limit, edges = np.float32(OUTSTANDING * count / precision), recipe.edges
+    limit, edges = f32(OUTSTANDING * count / precision), recipe.edges
     rising, rising_weight, before = zero, zero, zero
     for peak in range(len(edges)):
         start, stop = edges[peak], edges[min(peak + 1, len(edges) - 1)]
@@ -208,7 +204,7 @@ def _smooth(recipe: _Recipe, variance: np.ndarray) -> None:
             value, present = (variance[j], one) if ordinary else (zero, zero)
             total, weight = total + value * (one - share), weight + present * (one - share)
             rising, rising_weight = rising + value * share, rising_weight + present * share
-        mean = total / max(weight, np.float32(1e-20))
+        mean = total / max(weight, f32(1e-20))
         for j in range(edges[max(peak - 1, 0)], start):
             line = before + (mean - before) * recipe.share[j]
             variance[j] = line if variance[j] < limit else variance[j]

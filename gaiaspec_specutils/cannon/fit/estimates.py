@@ -22,7 +22,7 @@ class Estimates(Rows):
     covariance_stat
         The same, from noise alone.
     chi2, dof : (stars,)
-    pressure : (stars,)
+    gain_outside : (stars,)
         The chi-square that the fit would gain if it could leave the model's domain.
     converged : (stars,) bool
     model : (stars, bins) float32
@@ -38,7 +38,7 @@ class Estimates(Rows):
     covariance_stat: np.ndarray
     chi2: np.ndarray
     dof: np.ndarray
-    pressure: np.ndarray
+    gain_outside: np.ndarray
     converged: np.ndarray
     model: np.ndarray
     worst: np.ndarray

@@ -10,10 +10,12 @@ from ..model.profile import LIGHT_SPEED
 from ..rows import Rows
 from .binning import Binning
 from .estimates import Estimates
+from .shifts import resampled
 from .solver.descent import Box
 from .solver.doppler import DopplerTable, observed_basis
 from .solver.forward import Data, Forward, LeftOut
-from .solver.problem import Problem
+from .solver.kernels import kernel, matmul
+from .solver.problem import TOLERANCE, Problem
 from .solver.tables import DensityTable, SurfaceTable
 
 #: Steps allowed under each penalty. A fit creeps along the kink of the paper's.
@@ -56,15 +58,29 @@ class Legendre:
 
     def __call__(self, wavelength: np.ndarray) -> np.ndarray:
         """The terms at any wavelengths, (terms, pixels)."""
-        position = (2 * wavelength - self.first - self.last) / (self.last - self.first)
-        return np.polynomial.legendre.legvander(position, max(self.terms - 1, 0)).T[: self.terms]
+        position = (2 * np.asarray(wavelength, float) - self.first - self.last) / (
+            self.last - self.first
+        )
+        terms = np.empty((self.terms, len(position)))
+        _legendre(position, terms)
+        return terms
+
+
+@kernel
+def _legendre(position: np.ndarray, out: np.ndarray) -> None:
+    """NumPy's ``legvander``, whose own loop would take a tenth of one star's fit."""
+    for n in range(len(out)):
+        for j, x in enumerate(position):
+            out[n, j] = (
+                x**n if n < 2 else ((2 * n - 1) * x * out[n - 1, j] - (n - 1) * out[n - 2, j]) / n
+            )
 
 
 @lru_cache(maxsize=6)
 def _tables(model: SpectralModel) -> tuple[SurfaceTable, DensityTable, np.ndarray]:
-    """What all grids share: the polynomials, the density, and the scatter by pixel."""
-    scatter = np.array(model.scatter.T, np.float32, order="C")
-    return SurfaceTable.of(model.surface), DensityTable.of(model.domain), scatter
+    """What all grids share: the polynomials, the density, and the scatter summed over pixels."""
+    sums = np.cumsum(np.pad(model.scatter.T, ((1, 0), (0, 0))), axis=0, dtype=float)
+    return SurfaceTable.of(model.surface), DensityTable.of(model.domain), np.ascontiguousarray(sums)
 
 
 class Grid:
@@ -94,15 +110,19 @@ class Grid:
         pixels, degree = self.bins.pixel_wavelength, settings.continuum_degree
         if degree is not None and resolving_power is not None:
             degree = max(degree, settings.other_continuum_degree)
-        self.legendre = Legendre(0 if degree is None else degree + 1, pixels[0], pixels[-1])
+        # Grids that fill the band share their terms, and need not convert their coefficients.
+        ends = zip(pixels[[0, -1]].tolist(), settings.band, strict=True)
+        first, last = (edge if abs(end - edge) < 0.2 else end for end, edge in ends)
+        self.legendre = Legendre(0 if degree is None else degree + 1, first, last)
         self.continuum = np.array(self.legendre(self.bins.wavelength), np.float32, order="C")
 
         surface, density, scatter = _tables(model)
-        observed = observed_basis(model, resolving_power)
+        self._observed = observed = observed_basis(model, resolving_power)
         table = DopplerTable.of(observed, self.bins, settings.max_velocity + COMPANION_ROOM)
         paper, places = settings.penalty == "paper", np.arange(len(domain.lower) + 1)[None]
         self.forward = Forward(surface, density, table, self.continuum, paper, places)
         self.box = Box.of_star(domain.lower, domain.upper, settings.max_velocity)
+        self._whole_box = self.box.with_continuum(len(self.continuum))
         self.basis, self.scatter = observed.values, self._binned_scatter(scatter)
         self.masked = self.not_fitted(np.zeros(1))[0]
 
@@ -121,40 +141,62 @@ class Grid:
 
     def problem(self, seen: Observations, left_out: LeftOut = _WHOLE) -> Problem:
         """The least-squares problem of these stars, as single stars."""
-        arrays = (np.require(a, np.float32, "CW") for a in (seen.flux, seen.variance, seen.scatter))
-        flux, variance, scatter = arrays
-        data = Data(flux, variance, scatter, np.zeros(len(flux)), left_out)
-        return Problem(self.forward, data, self.box.with_continuum(len(self.continuum)))
+        flux, variance, scatter = (
+            np.ascontiguousarray(each, np.float32)
+            for each in (seen.flux, seen.variance, seen.scatter)
+        )
+        return Problem(
+            self.forward,
+            Data(flux, variance, scatter, np.zeros(len(flux)), left_out),
+            self._whole_box,
+        )
 
     def solve(self, seen: Observations, start: np.ndarray, left_out: LeftOut = _WHOLE) -> Estimates:
         """Minimise from given parameters."""
         steps = MAX_STEPS[self.settings.penalty]
         return self.problem(seen, left_out).estimates(start, seen.correlation, steps)
 
-    def refit(self, seen: Observations, found: Estimates, extra: np.ndarray) -> Estimates:
+    def refit(
+        self, seen: Observations, found: Estimates, extra: np.ndarray, tolerance: float = TOLERANCE
+    ) -> Estimates:
         """Fit again with the same weights, and ``extra`` (terms, bins) at the continuum's end.
 
-        Where the grid's own continuum has no terms, a constant takes their place.
+        Where the grid's own continuum has no terms, a constant takes their place. The fit ends
+        when less chi-square than ``tolerance`` is left to gain.
         """
         terms, level = self.continuum, found.continuum
         if not len(terms):
-            terms, level = np.ones((1, len(self.bins))), np.ones((len(found), 1))
+            terms, level = np.ones((1, len(self.bins)), np.float32), np.ones((len(found), 1))
         continuum = np.array(np.vstack([terms, extra]), np.float32, order="C")
         added = np.zeros((len(found), len(extra)))
         start = np.column_stack([level, added, found.coordinates, found.velocity])
         forward = self.forward._replace(continuum=continuum)
         problem = Problem(forward, self.problem(seen).data, self.box.with_continuum(len(continuum)))
-        return problem.estimates(start, seen.correlation, MAX_STEPS[self.settings.penalty])
+        return problem.estimates(
+            start, seen.correlation, MAX_STEPS[self.settings.penalty], tolerance
+        )
+
+    def weights(self, coordinates: np.ndarray) -> np.ndarray:
+        """What the model's `Surface` gives, more quickly."""
+        return self.forward.surface.weights(coordinates)[..., : len(self.basis)]
+
+    def spectra_at(self, found: Estimates, wavelength: np.ndarray) -> np.ndarray:
+        """The best-fitting normalised spectra at ascending wavelengths; NaN beyond the model."""
+        rest, observed = self.weights(found.coordinates)[:, 0], self._observed
+        toward_rest = -found.velocity / (1 + found.velocity / LIGHT_SPEED)
+        spectra = matmul(rest, observed.by_component)
+        return resampled(spectra, observed.wavelength, wavelength, toward_rest)
 
     def residuals(self, seen: Observations, found: Estimates) -> np.ndarray:
         """Data minus model in every bin, in units of the star's mean flux."""
         return seen.flux - found.model
 
-    def _binned_scatter(self, by_pixel: np.ndarray) -> np.ndarray:
-        place = np.interp(
-            self.bins.pixel_wavelength, self.model.wavelength, np.arange(len(by_pixel))
-        )
-        below = np.minimum(place.astype(int), len(by_pixel) - 2).reshape(len(self.bins), -1)
-        share = (place.reshape(below.shape) - below).astype(np.float32)
-        weights = np.hstack([1 - share, share])[:, None] / np.float32(self.bins.size)
-        return np.square((weights @ by_pixel[np.hstack([below, below + 1])])[:, 0].T, order="C")
+    def _binned_scatter(self, sums: np.ndarray) -> np.ndarray:
+        """The square of each regime's mean scatter across each bin."""
+        bins, pixels = self.bins, len(sums) - 1
+        centre = np.interp(bins.wavelength, self.model.wavelength, np.arange(pixels) + 0.5)
+        half = max(bins.step * bins.size * pixels / np.ptp(self.model.wavelength), 1.0) / 2
+        ends = np.rint([centre - half, centre + half]).astype(int).clip(0, pixels)
+        ends[0] = np.minimum(ends[0], ends[1] - 1)
+        mean = (sums[ends[1]] - sums[ends[0]]) / (ends[1] - ends[0])[:, None]
+        return np.square(mean.T, dtype=np.float32, order="C")

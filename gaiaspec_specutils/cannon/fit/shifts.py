@@ -29,7 +29,7 @@ def resampled(
     Bad bins are NaN. So is the result beside them, in gaps of the grid and beyond its ends.
     """
     result = np.empty((len(flux), len(at)), np.float32)
-    _resample(flux, wavelength, at, 1 + velocity / LIGHT_SPEED, result)
+    _resample(flux, wavelength, np.array(at, float), 1 + velocity / LIGHT_SPEED, result)
     return result
 
 

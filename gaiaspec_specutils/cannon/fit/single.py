@@ -21,6 +21,8 @@ MAX_NOISE_SCALE = 3.6
 ROUGH_NOISE_SCALES = (0.02, 50.0)
 #: Below this signal-to-noise ratio, chi-square alone cannot show that a spectrum is shifted.
 BLIND_SNR = 15.0
+#: Within this many km/s of rest, a search cannot have taken other lines for those of calcium.
+MODEST = 120.0
 
 
 @dataclass
@@ -43,9 +45,10 @@ class GridFitter(Grid):
 
     def __call__(self, binned: BinnedSpectra) -> tuple[Observations, Estimates]:
         """Fit stars that all have usable data."""
-        attempt = self._attempt(binned, np.zeros(len(binned)))
         if self.settings.max_velocity > MAX_SHIFT:
-            self._follow_shifts(binned, attempt)
+            attempt = self._attempt_at_any_velocity(binned)
+        else:
+            attempt = self._attempt(binned, np.zeros(len(binned)))
         if self.settings.emission_margins:
             self._avoid_emission(binned, attempt)
         seen, found, rival = attempt.seen, attempt.found, attempt.rival
@@ -87,6 +90,8 @@ class GridFitter(Grid):
     def _from_starter(self) -> np.ndarray:
         """Turns the coefficients of the starter's continuum into those of this grid's."""
         terms, first, last = self.legendre.terms, self.legendre.first, self.legendre.last
+        if self.legendre == self.starter.legendre:
+            return np.eye(terms)
         nodes = (first + last + (last - first) * np.cos(np.linspace(0, np.pi, terms))) / 2
         own, other = self.legendre(nodes), self.starter.legendre(nodes)
         return np.linalg.solve(own.T, other.T).T if terms else np.zeros((1, 0))
@@ -108,24 +113,33 @@ class GridFitter(Grid):
         found = self.solve(seen, np.hstack([continuum, guess.parameters]))
         return _Attempt(seen, found, guess.rival)
 
-    def _follow_shifts(self, binned: BinnedSpectra, attempt: _Attempt) -> None:
-        """Search for the velocity of stars that do not fit at rest, and fit them again there."""
-        found = attempt.found
-        strayed = np.abs(found.velocity) > MAX_SHIFT
-        misfit = found.chi2 + found.pressure > found.chi2_ceiling
-        rows = np.flatnonzero(strayed | misfit | (binned.snr < BLIND_SNR) | self.measures_noise)
-        if not len(rows):
-            return
-        frame = self.starter.velocity(self.bins, binned.flux[rows], binned.variance[rows])
-        agrees = np.abs(frame - found.velocity[rows]) < 2 * SEARCH_STEP
-        frame = np.where(agrees, found.velocity[rows], frame)
-        shifted = np.abs(frame) > MAX_SHIFT
-        rows, frame, agrees = rows[shifted], frame[shifted], agrees[shifted]
-        if not len(rows):
-            return
-        there = self._attempt(binned[rows], frame)
-        better = agrees | (there.found.chi2 / there.found.dof < (found.chi2 / found.dof)[rows])
-        attempt.replace(rows, there, better)
+    def _attempt_at_any_velocity(self, binned: BinnedSpectra) -> _Attempt:
+        """Fit at rest, and again at the velocity that a search finds for stars that may be shifted.
+
+        Spectra on other pixels are seldom at rest, so theirs is tried first if it is modest.
+        """
+        searched = np.zeros(len(binned))
+        if self.measures_noise:
+            searched = self.starter.velocity(self.bins, binned.flux, binned.variance)
+        first = np.where((np.abs(searched) > MAX_SHIFT) & (np.abs(searched) < MODEST), searched, 0)
+        attempt = self._attempt(binned, first)
+        found, rows = attempt.found, np.arange(len(binned))
+        if not self.measures_noise:
+            strayed = np.abs(found.velocity) > MAX_SHIFT
+            misfit = found.chi2 + found.gain_outside > found.chi2_ceiling
+            if not len(rows := rows[strayed | misfit | (binned.snr < BLIND_SNR)]):
+                return attempt
+            searched[rows] = self.starter.velocity(
+                self.bins, binned.flux[rows], binned.variance[rows]
+            )
+
+        agrees = np.abs(searched - found.velocity) < 2 * SEARCH_STEP
+        second = np.where(agrees, found.velocity, searched - first)
+        if len(rows := rows[np.abs(second - first)[rows] > MAX_SHIFT]):
+            there = self._attempt(binned[rows], second[rows])
+            better = there.found.chi2 / there.found.dof < (found.chi2 / found.dof)[rows]
+            attempt.replace(rows, there, agrees[rows] | better)
+        return attempt
 
     def _avoid_emission(self, binned: BinnedSpectra, attempt: _Attempt) -> None:
         """Fit again, with wider masks, the stars whose emission spills out of them."""

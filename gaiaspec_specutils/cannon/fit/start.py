@@ -110,6 +110,7 @@ class Starter:
         )
         reach = min(MAX_SHIFT, self._max_velocity)
         self._box = Box.of_star(model.domain.lower, model.domain.upper, reach)
+        self._with_level = self._box.with_continuum(1)
         self._linearise(weights @ fewer, back @ basis @ compress, slope @ compress)
 
     def __call__(
@@ -186,7 +187,7 @@ class Starter:
         compressed = Data(
             np.ascontiguousarray(data), variance, np.zeros_like(data), np.zeros(len(data))
         )
-        problem = Problem(self._forward, compressed, self._box.with_continuum(1))
+        problem = Problem(self._forward, compressed, self._with_level)
         found = problem.minimise(start[:, None], tolerance=0.3, max_steps=8)
         return found.parameters[:, 0], (found.objective - found.last_gain)[:, 0]
 

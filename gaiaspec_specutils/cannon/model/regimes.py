@@ -1,6 +1,7 @@
 """A smooth division of label space into overlapping regimes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,8 +36,8 @@ class Regimes:
         """Each regime's weight, (points, regimes)."""
         crossed = self._crossed(coordinates)
         above = crossed**2 * (3 - 2 * crossed)
-        shares = np.log(np.maximum(np.hstack([1 - above, above]), 1e-30))
-        weights = np.exp(shares @ np.hstack([self.side < 0, self.side > 0]).T)
+        shares = np.log(np.maximum(np.concatenate([1 - above, above], axis=1), 1e-30))
+        weights = np.exp(shares @ self._sides)
         return np.where(weights > 1e-7, weights, 0.0)
 
     def log_slopes(self, coordinates: np.ndarray, regime: np.ndarray) -> np.ndarray:
@@ -48,6 +49,10 @@ class Regimes:
         slope *= side / (self.overlap[:, 1] - self.overlap[:, 0])
         return slope @ np.eye(coordinates.shape[1])[self.axis]
 
+    @cached_property
+    def _sides(self) -> np.ndarray:
+        return np.hstack([self.side < 0, self.side > 0]).T.astype(float)
+
     def _crossed(self, coordinates: np.ndarray) -> np.ndarray:
         start, end = self.overlap.T
-        return np.clip((coordinates[:, self.axis] - start) / (end - start), 0.0, 1.0)
+        return np.minimum(np.maximum((coordinates[:, self.axis] - start) / (end - start), 0.0), 1.0)

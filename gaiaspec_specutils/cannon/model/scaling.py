@@ -51,5 +51,8 @@ class Scaling:
 
     def _each(self, values: np.ndarray, direction: int) -> np.ndarray:
         values = np.asarray(values, dtype=float)
-        columns = [WARPS[warp][direction](values[..., i]) for i, warp in enumerate(self.warps)]
-        return np.stack(columns, axis=-1)
+        result = values.copy()
+        for i, warp in enumerate(self.warps):
+            if warp != "linear":
+                result[..., i] = WARPS[warp][direction](values[..., i])
+        return result

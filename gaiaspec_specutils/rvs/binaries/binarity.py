@@ -62,6 +62,12 @@ def worth_testing(chunk: ChunkFit) -> np.ndarray:
     return np.any(suspect, axis=0) & ~flags["no_data"] & ~beyond
 
 
+def shows_split_lines(chunk: ChunkFit, rows: np.ndarray) -> np.ndarray:
+    """Whether each of some stars may be two, at a tenth of the cost of `Pairs`."""
+    search = PairSearch(_pair_model(chunk.grid), chunk.seen[rows], chunk.found[rows])
+    return search.shows_split_lines()
+
+
 @dataclass
 class Pairs:
     """The binary fit of some rows of a chunk. Arrays have one entry for each of those rows."""

@@ -15,7 +15,6 @@ from ...cannon.fit.solver.tables import SurfaceTable
 from ...cannon.fit.start import leading_components
 from ...cannon.model.core import SpectralModel
 from ...cannon.model.scaling import WARPS
-from ...cannon.model.surface import Surface
 from ...stellar import main_sequence
 
 #: The labels that each star has for itself. The rest, its chemistry, is shared.
@@ -33,7 +32,7 @@ _SCATTER = 0.15
 @lru_cache(maxsize=4)
 def _dwarf_components(
     model: SpectralModel, resolving_power: float | None
-) -> tuple[Surface, SurfaceTable, np.ndarray]:
+) -> tuple[SurfaceTable, np.ndarray]:
     """The surface of the few components that describe dwarfs, and their weights of the basis."""
     domain, scaling = model.domain, model.scaling
     gravity = scaling.labels(domain.anchors)[:, scaling.names.index("logg")]
@@ -45,7 +44,7 @@ def _dwarf_components(
     basis = observed_basis(model, resolving_power).values[:, ~masked][:, ::3]
     fewer, back = leading_components(model.surface(dwarfs)[:, 0], basis, ROUGH_COMPONENTS)
     surface = replace(model.surface, coefficients=model.surface.coefficients @ fewer)
-    return surface, SurfaceTable.of(surface), back
+    return SurfaceTable.of(surface), back
 
 
 class PairModel:
@@ -60,6 +59,8 @@ class PairModel:
         Positions among the labels.
     broadening : list of int
         The same; empty if the model has no such label.
+    own, shared : int arrays
+        The positions that each star has for itself, velocity included, and the others.
     places : (2, labels + 1) int
         Where each star's coordinates and velocity stand among the parameters.
     box, star_box : Box
@@ -72,6 +73,7 @@ class PairModel:
         self.teff, self.logg = names.index("teff"), names.index("logg")
         self.broadening = [i for i, name in enumerate(names) if name in BROADENING_LABELS]
         self.own = np.flatnonzero([*(name in OWN_LABELS for name in names), True])
+        self.shared = np.flatnonzero([name not in OWN_LABELS for name in names])
         self.places = np.tile(np.arange(len(names) + 1), (2, 1))
         self.places[1, self.own] = len(names) + 1 + np.arange(len(self.own))
 
@@ -86,7 +88,7 @@ class PairModel:
         teff, step = np.linspace(lower[self.teff], upper[self.teff], 2048, retstep=True)
         log_flux = main_sequence.log_flux(self.label(self.teff, teff))
         self._brightness = Brightness(self.teff, float(teff[0]), float(step), log_flux)
-        self.rough_surface, surface, back = _dwarf_components(self.model, grid.resolving_power)
+        surface, back = _dwarf_components(self.model, grid.resolving_power)
         self.rough = grid.forward._replace(surface=surface, basis=grid.forward.basis.combined(back))
 
     def problem(self, single: Problem, frame: np.ndarray) -> Problem:

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from ...cannon.fit.linearised import Linearised
-from ...cannon.fit.solver.kernels import as_vectors, matmul
+from ...cannon.fit.solver.kernels import as_vectors, matmul, vectors
 from ...cannon.fit.solver.problem import Problem
 from ...stellar import main_sequence
 from .pair import MAX_OFFSET, PairModel
@@ -29,10 +29,14 @@ KINDS = (
 )
 #: Stars share a bank if they round alike in chemistry, as coordinates, and in velocity, km/s.
 CHEMISTRY_STEP, FRAME_STEP = 0.5, 48.0
+#: Only so many labels of chemistry count, and each takes at most about so many values.
+BANKED_LABELS, CHEMISTRIES = 2, 6
 #: Companions closer than this, in km/s, blend with the primary's lines.
 NEAR = 20.0
 #: Companions count as sharp-lined below this broadening, and as faint below this flux ratio.
 SHARP, FAINT = 40.0, 0.08
+#: Companions are tried up to this many times the star's flux.
+BRIGHTEST = 1.5
 #: A companion's flux may differ by this factor from the bank's, as if between its temperatures.
 BETWEEN = 1.3
 #: Companions that lead to different minima: blended and faint or bright; apart to the blue or the
@@ -43,29 +47,29 @@ _VALUES_AT_ONCE = 20_000
 
 def scan(
     pairs: PairModel, single: Problem, parameters: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Try the companions of the stars of a problem, which has its minima at ``parameters``.
 
-    Returns the starts, (stars, families, parameters), the chi-square that each may gain, and the
-    single stars' own chi-square with its penalty.
+    Returns the starts, (stars, families, parameters), and the chi-square that each may gain.
     """
     stars, bins = single.data.flux.shape
-    keys = np.rint(parameters[:, pairs.terms :] / CHEMISTRY_STEP) * CHEMISTRY_STEP
-    keys[:, pairs.own] = 0
-    keys[:, -1] = np.rint(parameters[:, -1] / FRAME_STEP) * FRAME_STEP
+    step = np.maximum(CHEMISTRY_STEP, (pairs.star_box.upper - pairs.star_box.lower) / CHEMISTRIES)
+    step[-1] = FRAME_STEP
+    keys = np.rint(parameters[:, pairs.terms :] / step) * step
+    keys[:, pairs.own[:-1]] = keys[:, pairs.shared[BANKED_LABELS:]] = 0
     groups: dict[tuple[float, ...], list[int]] = {}
-    for row, key in enumerate(keys.tolist()):
-        groups.setdefault(tuple(key), []).append(row)
+    for row in np.argsort(parameters[:, pairs.terms + pairs.teff]).tolist():
+        groups.setdefault(tuple(keys[row].tolist()), []).append(row)
 
     width = pairs.star_box.with_continuum(pairs.terms).reach
     starts = np.empty((stars, FAMILIES, pairs.terms + len(pairs.box.lower)))
-    expected, objective = np.empty((stars, FAMILIES)), np.empty(stars)
+    expected = np.empty((stars, FAMILIES))
     for key, members in groups.items():
+        bank = _banks(pairs)(key)
         for rows in np.array_split(members, -(-len(members) * bins // _VALUES_AT_ONCE)):
             linear = Linearised.at(single, parameters[rows], rows, width)
-            bank, objective[rows] = _banks(pairs)(key), linear.objective
             starts[rows], expected[rows] = bank(linear, single.data.flux[rows], parameters[rows])
-    return starts, expected, objective
+    return starts, expected
 
 
 @lru_cache(maxsize=2)
@@ -87,7 +91,9 @@ class Bank:
         for index in pairs.broadening:
             points[..., index] = pairs.coordinate(index, widths)
         points = np.clip(points, box.lower, box.upper)[..., :-1]
-        weights = pairs.rough_surface(points.reshape(-1, len(key) - 1))[:, 0]
+        weights = pairs.rough.surface.weights(points)[
+            :, 0, : pairs.rough.basis.coefficients.shape[1]
+        ]
 
         stars, sharp, spectra = [], [], []
         for each, inside, kind in zip(np.split(weights, len(kinds)), points, kinds, strict=True):
@@ -98,24 +104,31 @@ class Bank:
             velocity = np.repeat(nodes, len(inside))
             stars.append(np.column_stack([np.tile(inside, (len(nodes), 1)), velocity]))
             sharp.append(np.full(len(velocity), width < SHARP))
-        self.stars, self.sharp = np.concatenate(stars), np.concatenate(sharp)
-        self.lines = as_vectors(np.concatenate(spectra).T - 1)
-        self.squares, self.flux = as_vectors(self.lines**2), self._flux(self.stars)
+        self.stars = np.concatenate(stars)
+        order = np.argsort(self.stars[:, pairs.teff], kind="stable")
+        self.stars, self.sharp = self.stars[order], np.concatenate(sharp)[order]
+        self.lines = as_vectors(np.concatenate(spectra)[order].T - 1)
+        self.squares, self.flux = vectors(*self.lines.shape), self._flux(self.stars)
+        np.square(self.lines, out=self.squares)
 
     def __call__(
         self, linear: Linearised, flux: np.ndarray, parameters: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Starts, (stars, families, parameters), and the chi-square that each may gain."""
         pairs, terms = self.pairs, self.pairs.terms
-        absorbed, match, power = self._products(linear, flux)
-        ratio = self.flux / self._flux(parameters[:, terms:])[:, None]
-        allowed = (ratio < 1.5) | (self.flux == self.flux.min())
+        own = self._flux(parameters[:, terms:])[:, None]
+        brightest = np.maximum(BRIGHTEST * own, self.flux[0])
+        count = int(np.count_nonzero(self.flux <= brightest.max()))
+        absorbed, match, power = self._products(linear, flux, count)
+        ratio, sharp = self.flux[:count] / own, self.sharp[:count]
         ratio = np.minimum(np.clip(match / power, ratio / BETWEEN, ratio * BETWEEN), 1.0)
-        gain = np.where(allowed, ratio * (2 * match - ratio * power), -1e30)
+        gain = np.where(
+            self.flux[:count] <= brightest, ratio * (2 * match - ratio * power), -np.inf
+        )
 
-        offset = (self.stars[:, -1] - parameters[:, -1:]).astype(np.float32)
-        families = self._families(offset, ratio < FAINT)
-        picks = np.column_stack([np.where(f, gain, -np.inf).argmax(axis=1) for f in families])
+        offset = (self.stars[:count, -1] - parameters[:, -1:]).astype(np.float32)
+        gains = np.where(_families(sharp, offset, ratio < FAINT), gain, np.float32(-np.inf))
+        picks, expected = gains.argmax(axis=2).T, gains.max(axis=2).T
         chosen = np.arange(len(parameters))[:, None], picks
 
         step = -(absorbed[chosen[0], :, picks] @ linear.steps) * ratio[chosen][..., None]
@@ -126,12 +139,35 @@ class Bank:
         first[..., -1], second[..., -1] = step[..., -1], offset[chosen]
         # A bright companion moves the primary too far for its gain to be predicted.
         bright = (ratio[chosen] >= FAINT) & ((np.abs(offset[chosen]) < NEAR) | ~self.sharp[picks])
-        return pairs.join(first, second), np.where(bright, np.inf, gain[chosen])
+        return pairs.join(first, second), np.where(bright, np.inf, expected)
 
-    def _families(self, offset: np.ndarray, faint: np.ndarray) -> list[np.ndarray]:
-        blended, broad = self.sharp & (np.abs(offset) < NEAR), ~self.sharp
-        apart, blue = self.sharp & ~blended, offset < 0
-        return [
+    def _flux(self, stars: np.ndarray) -> np.ndarray:
+        return np.exp(self.pairs.log_flux(stars[:, self.pairs.teff]), dtype=np.float32)
+
+    def _products(self, linear: Linearised, flux: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+        """Of each companion minus the star: what the fit absorbs, the match, and the power left."""
+        weight, directions = linear.level * linear.root_weight, linear.directions
+        residual = flux * linear.root_weight - linear.spectra * weight
+        residual -= (residual[:, None] @ directions.mT @ directions)[:, 0]
+        own = (linear.spectra - 1) * weight
+        probes = np.concatenate([directions, residual[:, None], own[:, None]], axis=1)
+        own_products = probes @ own[..., None]
+        probes *= weight[:, None]
+        products = matmul(probes.reshape(-1, own.shape[1]), self.lines, count)
+        products = products.reshape(*probes.shape[:2], -1)
+        power = matmul(weight**2, self.squares, count) - 2 * products[:, -1] + own_products[:, -1]
+        products -= own_products
+        absorbed = products[:, :-2]
+        power -= np.einsum("nkc,nkc->nc", absorbed, absorbed)
+        return absorbed, products[:, -2, :count], np.maximum(power[:, :count], 1e-6)
+
+
+def _families(sharp: np.ndarray, offset: np.ndarray, faint: np.ndarray) -> np.ndarray:
+    """Which companions belong to each of the `FAMILIES`: (families, stars, companions)."""
+    blended, broad = sharp & (np.abs(offset) < NEAR), ~sharp
+    apart, blue = sharp & ~blended, offset < 0
+    return np.array(
+        [
             blended & faint,
             blended & ~faint,
             apart & blue,
@@ -140,23 +176,4 @@ class Bank:
             broad & faint & ~blue,
             broad & ~faint,
         ]
-
-    def _flux(self, stars: np.ndarray) -> np.ndarray:
-        return np.exp(self.pairs.log_flux(stars[:, self.pairs.teff]), dtype=np.float32)
-
-    def _products(self, linear: Linearised, flux: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Of each companion minus the star: what the fit absorbs, the match, and the power left."""
-        weight, directions = linear.level * linear.root_weight, linear.directions
-        residual = flux * linear.root_weight - linear.spectra * weight
-        residual -= (residual[:, None] @ directions.mT @ directions)[:, 0]
-        own, count = (linear.spectra - 1) * weight, len(self.stars)
-        probes = np.concatenate([directions, residual[:, None], own[:, None]], axis=1)
-        own_products = probes @ own[..., None]
-        probes *= weight[:, None]
-        products = matmul(probes.reshape(-1, own.shape[1]), self.lines)
-        products = products.reshape(*probes.shape[:2], -1)
-        power = matmul(weight**2, self.squares) - 2 * products[:, -1] + own_products[:, -1]
-        products -= own_products
-        absorbed = products[:, :-2]
-        power -= np.einsum("nkc,nkc->nc", absorbed, absorbed)
-        return absorbed, products[:, -2, :count], np.maximum(power[:, :count], 1e-6)
+    )

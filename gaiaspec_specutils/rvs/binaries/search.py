@@ -14,7 +14,7 @@ from ...cannon.fit.solver.problem import TOLERANCE
 from ...cannon.rows import Rows
 from .pair import PairModel
 from .scan import scan
-from .splits import FIRST_SPLITS, other_gravity, splits
+from .splits import FIRST_SPLITS, IN_VELOCITY, other_gravity, splits
 
 #: A start is tried if it is expected to gain this share of what the star's best start is.
 WORTH_TRYING = 0.45
@@ -68,19 +68,27 @@ class PairSearch:
 
         # What the rough model lacks for the single star is taken out of the data too.
         single = replace(whole, forward=pairs.rough)
-        flux = seen.flux - found.model + single(found.parameters).model
-        single = replace(single, data=single.data._replace(flux=flux))
-        self._rough = pairs.problem(single, found.velocity)
-        self._starts, self._expected, self.single_objective = scan(pairs, single, found.parameters)
+        there = single(found.parameters)
+        flux = seen.flux - found.model + there.model
+        self._single = replace(single, data=single.data._replace(flux=flux))
+        self._rough = pairs.problem(self._single, found.velocity)
+        self.single_objective = found.chi2 + there.objective - there.gram[:, -1, -1]
+
+    def shows_split_lines(self) -> np.ndarray:
+        """A quick look for pairs whose lines pass for those of one broader star."""
+        halves, every = splits(self.pairs, self.found.parameters), np.arange(len(self.found))
+        objective = self._race(every, halves, IN_VELOCITY)[1]
+        return self.single_objective - objective > SIGN
 
     def __call__(self) -> PairFit:
         """Search. A star that no pair improves on gains nothing, as two copies of it would."""
-        every, bright = np.arange(len(self.found)), self._expected == np.inf
-        expected = np.where(bright, -np.inf, self._expected)
+        banked, expected = scan(self.pairs, self._single, self.found.parameters)
+        every, bright = np.arange(len(self.found)), expected == np.inf
+        expected[bright] = -np.inf
         promising = expected >= WORTH_TRYING * expected.max(axis=1, initial=0.0, keepdims=True)
         halves = splits(self.pairs, self.found.parameters)
         first = np.arange(halves.shape[1]) < FIRST_SPLITS + np.zeros((len(every), 1))
-        starts = np.hstack([self._starts, halves])
+        starts = np.hstack([banked, halves])
         leader, objective = self._race(every, starts, np.hstack([promising, first]))
 
         signs = self.single_objective - objective > SIGN

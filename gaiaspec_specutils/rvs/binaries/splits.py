@@ -21,6 +21,7 @@ SPLITS = np.array(
 )
 #: So many of them are tried on every star.
 FIRST_SPLITS = 3
+IN_VELOCITY = SPLITS[:, 1] != 0
 #: The variance of a rotational profile over the square of its width.
 _ROTATION_VARIANCE = 0.225
 

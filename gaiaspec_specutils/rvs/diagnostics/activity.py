@@ -9,13 +9,14 @@ from ...cannon.fit.linearised import Linearised
 from ...cannon.fit.single import GridFitter
 from ...cannon.model.instrument import RVS, Windows
 from ...cannon.model.profile import LIGHT_SPEED
-from ...cannon.model.templates import VELOCITY_STEP, doppler_tabulator
 from ..chunk import ChunkFit
 
 #: Where chromospheric emission lies. Narrow windows take in less noise and less of the wings.
 CORES: Windows = tuple((line - 0.15, line + 0.15) for line in RVS.lines)
 #: The residual is interpolated across gaps of up to this many nm. A longer one masks its window.
 MAX_GAP = 0.055
+#: The windows follow a star's velocity in steps of this many km/s.
+VELOCITY_STEP = 1.0
 _VALUES_AT_ONCE = 40_000
 
 
@@ -65,11 +66,9 @@ class _Sampling:
             axis=0
         )
         self.continuum = grid.legendre(self.wavelength)
-        tabulate = doppler_tabulator(grid.model.wavelength, grid.basis, self.wavelength, np.asarray)
-        self.velocity, (self.basis, self.slope) = velocity, tabulate(velocity)
 
 
-_sampling = lru_cache(maxsize=64)(_Sampling)
+_sampling = lru_cache(maxsize=16)(_Sampling)
 
 
 def residual_widths(chunk: ChunkFit, windows: Windows) -> Widths:
@@ -102,9 +101,7 @@ def residual_widths(chunk: ChunkFit, windows: Windows) -> Widths:
 def _measure(chunk: ChunkFit, sampling: _Sampling, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """The widths in the windows and the cores, and the windows' chi-square."""
     batch, found, cells = chunk.batch, chunk.found[rows], np.ix_(rows, sampling.pixels)
-    weights = chunk.grid.model.surface(found.coordinates)[:, 0]
-    offset = found.velocity[:, None] - sampling.velocity
-    model = weights @ sampling.basis + offset * (weights @ sampling.slope)
+    model = chunk.grid.spectra_at(found, sampling.wavelength)
     level = found.continuum @ sampling.continuum if len(sampling.continuum) else 1.0
     level = level * chunk.scale[rows, None]
     with np.errstate(all="ignore"):
@@ -139,12 +136,12 @@ def _propagate(chunk: ChunkFit, rows: np.ndarray, weights: np.ndarray) -> tuple[
     parameters, width = chunk.found[rows].parameters, problem.box.upper - problem.box.lower
     linear = Linearised.at(problem, parameters, np.arange(len(rows)), width)
     weights /= np.maximum(linear.level[:, None], 1e-3)
-    absorbed = weights @ linear.jacobian.mT @ linear.steps.mT @ linear.directions
+    absorbed = weights @ linear.jacobian.mT @ linear.steps.mT @ linear.steps @ linear.jacobian
 
     known = np.isfinite(seen.variance)
     typical = np.sum(seen.variance, axis=1, where=known) / known.sum(axis=1)
     noise = np.sqrt(np.where(known, seen.variance, typical[:, None].astype(np.float32)))
-    response = (weights - absorbed * linear.root_weight[:, None]) * noise[:, None]
+    response = (weights - absorbed * linear.root_weight[:, None] ** 2) * noise[:, None]
     neighbours = np.vecdot(response[..., 1:], response[..., :-1])
     variance = np.vecdot(response, response) + 2 * seen.correlation[:, None] * neighbours
     return np.sqrt(np.maximum(variance, 0)), weights[:, -1]

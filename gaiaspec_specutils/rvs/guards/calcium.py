@@ -58,7 +58,7 @@ def filled_lines(chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray) ->
         middle = slice(order // 2, -(order // 2))
         limit = share * np.minimum(noise[:, middle], 0.01)
         vanishes = (np.abs(np.diff(flux, order)) < limit) & amiss[:, middle]
-        filled[rows] |= sliding_window_view(vanishes, run, axis=1).all(axis=2).any(axis=1)
+        filled[rows] |= np.any(sliding_window_view(vanishes, run, axis=1).all(axis=2), axis=1)
     return filled
 
 

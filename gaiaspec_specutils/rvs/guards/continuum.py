@@ -6,7 +6,8 @@ which passes for a low metallicity or gravity. The test gives the continuum a bu
 
 import numpy as np
 
-from ...cannon.fit.estimates import standard_errors
+from ...cannon.fit.estimates import Estimates, standard_errors
+from ...cannon.fit.solver.kernels import as_vectors, f32, kernel, products, vectors
 from ...cannon.model.instrument import RVS
 from ...cannon.model.profile import LIGHT_SPEED
 from ..chunk import ChunkFit, Labels
@@ -23,6 +24,8 @@ _VELOCITY_STEP = 40.0
 _SUSPECT_GAIN = 4.0
 #: A star is flagged if it passes either (gain in chi-square, height, move of a label in errors).
 _LIMITS = ((20.0, 0.02, 1.0), (60.0, 0.035, 0.0))
+#: The second fit is followed to its end only if its first steps gain this much.
+_ROUGH_GAIN = 0.6 * min(gain for gain, _, _ in _LIMITS)
 
 
 def renormalised(
@@ -33,15 +36,20 @@ def renormalised(
     flagged, labels = np.zeros(len(filling), bool), chunk.labels
     if not len(grid.continuum):
         return flagged, labels
-    pull = residuals / (chunk.seen.variance + chunk.seen.scatter)
-    suspect = any_of(flags, MASKING) | (np.abs(filling) > SUSPECT_FILLING) | grid.measures_noise
+    suspect = any_of(flags, MASKING) | (np.abs(filling) > SUSPECT_FILLING)
     frames = np.round(np.nan_to_num(chunk.found.velocity) / _VELOCITY_STEP) * _VELOCITY_STEP
     for frame in np.unique(frames):
         bumps = _bumps(grid.bins.wavelength / (1 + frame / LIGHT_SPEED))
         rows = np.flatnonzero((frames == frame) & wanted & ~flags["no_data"])
-        weight = 1 / (chunk.seen.variance[rows] + chunk.seen.scatter[rows])
-        gain = _gain_with_labels_held(pull[rows], weight, bumps)
-        rows = rows[suspect[rows] | (gain > _SUSPECT_GAIN)]
+        if not grid.measures_noise:
+            rows = rows[
+                suspect[rows]
+                | (_gain_with_labels_held(chunk, residuals, rows, bumps) > _SUSPECT_GAIN)
+            ]
+        if len(rows):
+            first = chunk.found[rows]
+            rough = grid.refit(chunk.seen[rows], first, bumps, _ROUGH_GAIN)
+            rows = rows[_gain(first, rough) > _ROUGH_GAIN]
         if len(rows):
             needed, better = _refitted(chunk, rows, bumps)
             if needed.any():
@@ -56,23 +64,58 @@ def _bumps(wavelength: np.ndarray) -> np.ndarray:
     return (np.exp(-0.5 * np.minimum(distance**2, 50)) @ _STRENGTHS).astype(np.float32)
 
 
-def _gain_with_labels_held(pull: np.ndarray, weight: np.ndarray, bumps: np.ndarray) -> np.ndarray:
+def _gain_with_labels_held(
+    chunk: ChunkFit, residuals: np.ndarray, rows: np.ndarray, bumps: np.ndarray
+) -> np.ndarray:
     """What the bumps would take from chi-square, to first order. It is less than a refit gains."""
-    products = (bumps[:, None] * bumps).reshape(-1, bumps.shape[1])
-    curvature = (weight @ products.T).reshape(-1, 3, 3) + np.eye(3)
-    slope = pull @ bumps.T
-    return np.vecdot(slope, np.linalg.solve(curvature, slope[:, :, None])[:, :, 0])
+    terms, grams = as_vectors(np.vstack([bumps, bumps[:1]])), np.empty((len(rows), 4, 4))
+    _grams(
+        residuals,
+        chunk.seen.variance,
+        chunk.seen.scatter,
+        rows,
+        terms,
+        vectors(bumps.shape[1]),
+        grams,
+    )
+    curvature, slope = grams[:, :3, :3] + np.eye(3), grams[:, :3, 3:]
+    return np.sum(slope * np.linalg.solve(curvature, slope), axis=(1, 2))
+
+
+@kernel
+def _grams(
+    residuals: np.ndarray,
+    variance: np.ndarray,
+    scatter: np.ndarray,
+    rows: np.ndarray,
+    terms: np.ndarray,
+    weight: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The weighted products of some terms, with each row's residuals in the place of the last."""
+    for n, row in enumerate(rows):
+        for j in range(residuals.shape[1]):
+            weight[j] = f32(1) / (variance[row, j] + scatter[row, j])
+            terms[-1, j] = residuals[row, j]
+        products(terms, weight, out[n])
+
+
+def _gain(first: Estimates, second: Estimates) -> np.ndarray:
+    """The fall of chi-square, in units of what is left for each degree of freedom."""
+    return (first.chi2 - second.chi2) / (second.chi2 / second.dof + 0.02)
 
 
 def _refitted(chunk: ChunkFit, rows: np.ndarray, bumps: np.ndarray) -> tuple[np.ndarray, Labels]:
     """Which of these stars need the bumps, and their labels with them."""
     model, seen, first = chunk.grid.model, chunk.seen[rows], chunk.found[rows]
     found = chunk.grid.refit(seen, first, bumps)
-    gain = (first.chi2 - found.chi2) / (found.chi2 / found.dof + 0.02)
+    gain = _gain(first, found)
     height = found.continuum[:, -3:] @ _bumps(np.array([RVS.lines[1] + _WING]))[:, 0]
     errors = standard_errors(chunk.labels.covariance[rows])
     move = np.max(np.abs(found.coordinates - first.coordinates) / errors, axis=1)
     needed = np.any([(gain > g) & (height > h) & (move >= m) for g, h, m in _LIMITS], axis=0)
+    if not needed.any():
+        return needed, chunk.labels[rows]
     # A star of another kind also gains by the bumps, but is still not fitted well.
     unknown = np.full(len(rows), np.inf)
     failed = any_of(fit_flags(model, found, unknown, unknown), MASKING)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...cannon.fit.coverage import BROADENING_LABELS
+from ...cannon.fit.solver.kernels import f32, inner, kernel
 from ..chunk import ChunkFit
 
 #: Smoothing that leaves the broadening below this many km/s has done no harm.
@@ -12,6 +13,8 @@ MIN_BROADENING = 6.0
 MAX_ROUGHNESS, MAX_OWN_ROUGHNESS = 0.55, 0.7
 #: The mean square of second differences of RVS noise in bins of 0.04 nm, over its variance.
 _RVS_ROUGHNESS = 4.1
+#: The square of a second difference counts up to this, so that spikes do not.
+_MAX_DIFFERENCE = 60.0
 #: No real spectrum has a signal-to-noise ratio this high while missing by this many errors.
 MAX_SNR, MAX_MISS = 2000.0, 8.0
 
@@ -30,10 +33,7 @@ def smoothed(chunk: ChunkFit, residuals: np.ndarray) -> np.ndarray:
     speeds = scaling.labels(chunk.found.coordinates)[:, broadening]
     rows = np.flatnonzero((speeds > MIN_BROADENING).any(axis=1))
     if len(rows):
-        miss = _in_errors(chunk, residuals, rows)
-        differences = miss[:, 2:] - 2 * miss[:, 1:-1] + miss[:, :-2]
-        roughness = _mean_square(differences, 60) / _RVS_ROUGHNESS
-        size = _mean_square(miss, 16)
+        size, roughness = _mean_squares(chunk, residuals, rows, 16.0)
         flagged[rows] = (roughness < MAX_ROUGHNESS) & (roughness < MAX_OWN_ROUGHNESS * size)
         flagged[rows] &= size > 1e-3  # without noise there is nothing to tell by
     return flagged
@@ -46,21 +46,51 @@ def errors_too_small(chunk: ChunkFit, residuals: np.ndarray) -> np.ndarray:
     """
     flagged = chunk.summary.values["snr"] > MAX_SNR
     if len(rows := np.flatnonzero(flagged)):
-        miss = _in_errors(chunk, residuals, rows)
-        flagged[rows] = _mean_square(miss, 4 * MAX_MISS**2) > MAX_MISS**2
+        flagged[rows] = _mean_squares(chunk, residuals, rows, 4 * MAX_MISS**2)[0] > MAX_MISS**2
     return flagged
 
 
-def _in_errors(chunk: ChunkFit, residuals: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The residuals over the errors as they were given; NaN in bins that were not fitted."""
-    seen = chunk.seen
-    variance = seen.variance[rows] / seen.noise_scale[rows, None].astype(np.float32)
-    with np.errstate(invalid="ignore"):
-        return residuals[rows] / np.sqrt(variance) + 0 * (variance + seen.scatter[rows])
+def _mean_squares(
+    chunk: ChunkFit, residuals: np.ndarray, rows: np.ndarray, ceiling: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the fitted residuals over the errors as given, and of their second differences.
+
+    The first squares have a ceiling for spikes. The second are in units of those of RVS noise.
+    """
+    seen, out = chunk.seen, np.empty((2, len(rows)))
+    miss = np.empty(residuals.shape[1], np.float32)
+    _sum_squares(residuals, seen.variance, seen.scatter, seen.noise_scale, rows, ceiling, miss, out)
+    return out[0], out[1] / _RVS_ROUGHNESS
 
 
-def _mean_square(values: np.ndarray, ceiling: float) -> np.ndarray:
-    """Of each row, without NaN, and with a ceiling for spikes."""
-    squares = np.minimum(np.square(values), ceiling)
-    known = squares >= 0
-    return np.sum(squares, axis=1, where=known) / np.maximum(np.count_nonzero(known, axis=1), 1)
+@kernel
+def _sum_squares(
+    residuals: np.ndarray,
+    variance: np.ndarray,
+    scatter: np.ndarray,
+    scale: np.ndarray,
+    rows: np.ndarray,
+    ceiling: float,
+    miss: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for n, row in enumerate(rows):
+        for j in range(len(miss)):
+            fitted = variance[row, j] + scatter[row, j] < np.inf
+            value = residuals[row, j] * np.sqrt(f32(scale[row]) / variance[row, j])
+            miss[j] = value if fitted else f32(np.nan)
+        out[0, n] = _mean_square(miss, ceiling)
+        for j in range(len(miss) - 2):
+            miss[j] += miss[j + 2] - f32(2) * miss[j + 1]
+        out[1, n] = _mean_square(miss[:-2], _MAX_DIFFERENCE)
+
+
+@inner
+def _mean_square(values: np.ndarray, ceiling: float) -> float:
+    """Without NaN, and with a ceiling."""
+    total, count, limit = f32(0), f32(0), f32(ceiling)
+    for j in range(len(values)):
+        square = values[j] * values[j]
+        total += limit if square > limit else square if square >= 0 else f32(0)
+        count += f32(square >= 0)
+    return total / max(count, 1.0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...cannon.fit.coverage import BROADENING_LABELS
 from ...catalog.results import Findings
+from ..binaries.binarity import shows_split_lines
 from ..chunk import ChunkFit
 from ..diagnostics.combined import Examination
 from ..verdicts import MASKING, any_of
@@ -27,6 +28,8 @@ def double_lined(chunk: ChunkFit) -> Findings:
     suspect |= (speed > DWARF_BROADENING) & unlikely
     rows = np.flatnonzero(suspect & ~any_of(chunk.summary.flags, MASKING))
     if len(rows):
+        rows = rows[shows_split_lines(chunk, rows) | (found.chi2 > found.chi2_ceiling)[rows]]
+    if len(rows):
         flagged[rows] = Examination(_some(chunk, rows)).binary_score > 1
     return Findings(flags={"binary_candidate": flagged})
 
@@ -36,5 +39,5 @@ def _some(chunk: ChunkFit, rows: np.ndarray) -> ChunkFit:
         {name: values[rows] for name, values in chunk.summary.values.items()},
         flags={name: raised[rows] for name, raised in chunk.summary.flags.items()},
     )
-    parts = chunk.batch, chunk.scale, chunk.seen, chunk.found, chunk.labels
-    return ChunkFit(chunk.grid, *(part[rows] for part in parts), summary)
+    fit = chunk.scale[rows], chunk.seen[rows], chunk.found[rows], chunk.labels[rows]
+    return ChunkFit(chunk.grid, chunk.batch[rows], *fit, summary)

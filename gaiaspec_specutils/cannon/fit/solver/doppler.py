@@ -15,13 +15,15 @@ import numpy as np
 from ...model.core import SpectralModel
 from ...model.profile import LIGHT_SPEED
 from ..binning import Binning
-from .kernels import VECTOR, as_vectors, inner, kernel, multiply, vectors
+from .kernels import VECTOR, as_vectors, f32, inner, kernel, multiply, vectors
 
 #: The knots are close enough for the spline to err by about this, rms, in the sharpest spectra.
 TOLERANCE = 1e-4
 #: A bin of more pixels is averaged over this many points, with the same spread.
 MAX_POINTS = 6
-_POLE = np.float32(np.sqrt(3) - 2)  # Of the filter that turns values into B-spline coefficients.
+#: From four successive coefficients of a cubic B-spline to its powers between the middle two.
+_B_SPLINE = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
+_POLE = f32(np.sqrt(3) - 2)  # Of the filter that turns values into B-spline coefficients.
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,15 @@ class ObservedBasis:
     Attributes
     ----------
     values : (components, pixels)
-    by_pixel : (pixels, components) float32
+    by_component, by_pixel
+        The same and their transpose, from `as_vectors`.
     knot_spacing
         The widest that meets `TOLERANCE`, in nm.
     """
 
     wavelength: np.ndarray
     values: np.ndarray
+    by_component: np.ndarray
     by_pixel: np.ndarray
     knot_spacing: float
 
@@ -51,7 +55,8 @@ def observed_basis(model: SpectralModel, resolving_power: float | None) -> Obser
     size, sums = max(1, round(model.settings.bin_width / step)), np.cumsum(spectra, axis=1)
     fourth = np.diff(sums[:, size:] - sums[:, :-size], 4).std(axis=1).max() / size
     spacing = step * max((720 * TOLERANCE / max(fourth, 1e-12)) ** 0.25, 1.0)
-    return ObservedBasis(np.array(model.wavelength, float), values, as_vectors(values.T), spacing)
+    wavelength = np.array(model.wavelength, float)
+    return ObservedBasis(wavelength, values, as_vectors(values), as_vectors(values.T), spacing)
 
 
 class DopplerTable(NamedTuple):
@@ -109,7 +114,7 @@ class DopplerTable(NamedTuple):
         """
         rate, bins = 0.45 * LIGHT_SPEED / velocity[-1], values.shape[2]
         offset = 0.5 - rate * velocity / (LIGHT_SPEED + velocity)
-        design = np.array([_spline.py_func(*unit, offset)[0] for unit in np.eye(4)]).T
+        design = np.vander(offset, 4) @ _B_SPLINE
         coefficients = as_vectors(np.tensordot(np.linalg.inv(design), values, 1))
         origin, rates = np.full(bins, 1.5, np.float32), np.full(bins, rate, np.float32)
         return cls(coefficients, origin, rates, 1.1 * float(velocity[-1]))
@@ -118,16 +123,13 @@ class DopplerTable(NamedTuple):
         """The table of another basis, whose spectra have these rows of weights."""
         return self._replace(coefficients=as_vectors(weights @ self.coefficients))
 
-    def room(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ``knots`` and ``position`` that `shift` works in, for so many rows of weights."""
-        phases, _, columns = self.coefficients.shape
-        return vectors(phases, rows, columns), np.empty((2, len(self.origin)), np.float32)
-
     def spectra(self, weights: np.ndarray, velocity: np.ndarray) -> np.ndarray:
         """Each row of weights as a binned spectrum at each velocity: (velocities, rows, bins)."""
         factors = np.array(weights, np.float32, order="C").reshape(-1, self.coefficients.shape[1])
         out = np.empty((len(velocity), len(weights) + 1, len(self.origin)), np.float32)
-        _spectra(self, factors, np.array(velocity, float), *self.room(len(factors)), out)
+        knots = vectors(len(self.coefficients), len(factors), self.coefficients.shape[2])
+        position = np.empty((2, len(self.origin)), np.float32)
+        _spectra(self, factors, np.array(velocity, float), knots, position, out)
         return out[:, :-1]
 
 
@@ -151,7 +153,7 @@ def _tabulate(
                     if other != tap:
                         above *= x - wavelength[first + other]
                         below *= wavelength[first + tap] - wavelength[first + other]
-                weight, row = np.float32(above / below), basis[first + tap]
+                weight, row = f32(above / below), basis[first + tap]
                 for k in range(components):
                     values[knot, k] += weight * row[k]
     for k in range(components):
@@ -174,11 +176,11 @@ def _tabulate(
 @inner
 def _spline(a: float, b: float, c: float, d: float, t: float) -> tuple[float, float]:
     """A cubic B-spline and its slope, a share ``t`` of the way from the knot of b to that of c."""
-    half, sixth = np.float32(1 / 2), np.float32(1 / 6)
+    half, sixth = f32(1 / 2), f32(1 / 6)
     linear, square = half * (c - a), half * (a + c) - b
     cube = t * (sixth * (d - a) + half * (b - c))
     value = b + sixth * (square + square) + t * (linear + t * (square + cube))
-    return value, linear + t * (square + square + np.float32(3) * cube)
+    return value, linear + t * (square + square + f32(3) * cube)
 
 
 @inner
@@ -186,7 +188,7 @@ def _locate(table: DopplerTable, velocity: float, position: np.ndarray) -> float
     """Each bin's knot, from its own, and the share beyond it. Returns d(place)/dv over ``rate``."""
     reach = table.max_velocity
     velocity = velocity if abs(velocity) <= reach else reach if velocity > 0 else -reach
-    change = np.float32(-velocity / (LIGHT_SPEED + velocity))
+    change = f32(-velocity / (LIGHT_SPEED + velocity))
     for j in range(len(table.origin)):
         place = table.origin[j] + table.rate[j] * change
         position[0, j] = np.floor(place)
@@ -223,7 +225,7 @@ def _read(
             for j in range(len(share)):
                 values[j] = _spline(a[j], b[j], c[j], d[j], share[j])[0]
             if row == 0:
-                values, factor = out[-1, start:stop], np.float32(scale)
+                values, factor = out[-1, start:stop], f32(scale)
                 for j in range(len(share)):
                     values[j] = _spline(a[j], b[j], c[j], d[j], share[j])[1] * rate[j] * factor
         start = stop
@@ -238,7 +240,10 @@ def shift(
     position: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Turn rows of weights into binned spectra, followed by the first's derivative by velocity."""
+    """Turn rows of weights into binned spectra, followed by the first's derivative by velocity.
+
+    ``knots``, (phases, rows, knots / phases), and ``position``, (2, bins), are room to work in.
+    """
     scale, phases = _locate(table, velocity, position), len(knots)
     first = (int(position[0, 0]) - 1) // phases
     last = len(table.origin) - 1 + (int(position[0, -1]) + 2) // phases

@@ -5,12 +5,14 @@ The parameters are the continuum's coefficients, then the stars' coordinates and
 model): its last column is the gradient, and its last element the sum of squares.
 """
 
+from functools import lru_cache
+from threading import get_ident
 from typing import NamedTuple
 
 import numpy as np
 
 from .doppler import DopplerTable, shift
-from .kernels import as_vectors, inner, multiply, products, vectors
+from .kernels import as_vectors, f32, inner, multiply, products, vectors
 from .tables import DensityTable, SurfaceTable, basis_weights, density_deficit
 
 #: Chi-square added at one dex below the density limit by the "wall" penalty.
@@ -120,32 +122,44 @@ class Workspace(NamedTuple):
     slope: np.ndarray
     penalty: np.ndarray
 
-    @classmethod
-    def of(cls, forward: Forward, parameters: int) -> "Workspace":
-        """Room for a forward model with so many parameters."""
-        (stars, each), bins = forward.places.shape, forward.continuum.shape[1]
-        _, terms, components = forward.surface.coefficients.shape
-        binned = vectors(4 + parameters + stars * (each + 1) + each, bins)
-        weight, spectrum, level = binned[:3]
-        knots, position = forward.basis.room(each)
-        return cls(
-            weight,
-            spectrum,
-            level,
-            rows=binned[3 : 4 + parameters],
-            gram=np.empty((parameters + 1, parameters + 1)),
-            point=np.ones(each),
-            terms=vectors(each, terms),
-            seams=np.empty((len(forward.surface.axis), 3, 2)),
-            weights=vectors(each, components),
-            knots=knots,
-            position=position,
-            stars=binned[4 + parameters : -each].reshape(stars, each + 1, -1),
-            lost=binned[-each:],
-            shares=np.empty(forward.density.quadratics.shape[1]),
-            slope=np.empty(each),
-            penalty=np.empty(parameters + 1),
+    @staticmethod
+    def of(forward: Forward, parameters: int) -> "Workspace":
+        """Room for a forward model with so many parameters. Each thread reuses its own."""
+        surface, kernels = forward.surface, forward.density.quadratics.shape[1]
+        sizes = (
+            *forward.places.shape,
+            parameters,
+            len(forward.basis.origin),
+            len(surface.axis),
+            kernels,
         )
+        shapes = surface.coefficients.shape, forward.basis.coefficients.shape
+        return _workspace(get_ident(), sizes, *shapes)
+
+
+@lru_cache(maxsize=32)
+def _workspace(
+    thread: int, sizes: tuple[int, ...], surface: tuple[int, ...], basis: tuple[int, ...]
+) -> Workspace:
+    stars, each, parameters, bins, seams, kernels = sizes
+    return Workspace(
+        weight=vectors(bins),
+        spectrum=vectors(bins),
+        level=vectors(bins),
+        rows=vectors(parameters + 1, bins),
+        gram=np.empty((parameters + 1, parameters + 1)),
+        point=np.ones(each),
+        terms=vectors(each, surface[1]),
+        seams=np.empty((seams, 3, 2)),
+        weights=vectors(each, surface[2]),
+        knots=vectors(basis[0], each, basis[2]),
+        position=np.empty((2, bins), np.float32),
+        stars=vectors(stars, each + 1, bins),
+        lost=vectors(each, bins),
+        shares=np.empty(kernels),
+        slope=np.empty(each),
+        penalty=np.empty(parameters + 1),
+    )
 
 
 @inner
@@ -153,7 +167,10 @@ def weigh(data: Data, row: int, work: Workspace) -> None:
     """Take the weights of one spectrum, before evaluating it."""
     variance, scatter = data.variance[row], data.scatter[row]
     for j in range(len(variance)):
-        work.weight[j] = np.float32(1) / (variance[j] + scatter[j])
+        work.weight[j] = f32(1) / (variance[j] + scatter[j])
+    for i in range(len(work.rows)):  # A NaN left in the padding would spoil every later star.
+        for j in range(len(variance), len(work.weight)):
+            work.rows[i, j] = 0
 
 
 @inner
@@ -173,7 +190,7 @@ def evaluate(
                 work.weights, data.left_out.downdates[row], work.lost, 0, len(work.level), False
             )
             for i in range(len(rows) - 1):
-                _add(rows[i], -1.0, work.lost[i])
+                _add(rows[i], -1.0, work.lost[i, : data.flux.shape[1]])
     _combine(forward, data.flux[row], parameters, work)
     products(work.rows, work.weight, work.gram)
 
@@ -197,7 +214,7 @@ def _take_point(forward: Forward, own: np.ndarray, star: int, work: Workspace) -
 @inner
 def _add(out: np.ndarray, factor: float, values: np.ndarray) -> None:
     for j in range(len(values)):
-        out[j] += np.float32(factor) * values[j]
+        out[j] += f32(factor) * values[j]
 
 
 @inner
@@ -229,10 +246,10 @@ def _combine(forward: Forward, flux: np.ndarray, parameters: np.ndarray, work: W
         share = 1 / (1 + np.exp(other - one))
         for j in range(len(level)):
             contrast = (stars[1, 0, j] - stars[0, 0, j]) * level[j]
-            slopes[first, j] = np.float32(-one_slope * share * (1 - share)) * contrast
-            slopes[second, j] = np.float32(other_slope * share * (1 - share)) * contrast
+            slopes[first, j] = f32(-one_slope * share * (1 - share)) * contrast
+            slopes[second, j] = f32(other_slope * share * (1 - share)) * contrast
     for star in range(len(places)):
-        light = np.float32(1 - share if star else share)
+        light = f32(1 - share if star else share)
         _add(spectrum, light, stars[star, 0])
         for i in range(places.shape[1]):
             slope, values = slopes[places[star, i]], stars[star, 1 + i]

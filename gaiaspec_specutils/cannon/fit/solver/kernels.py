@@ -4,6 +4,7 @@ The matrices of one star are so small that BLAS spends its time packing them: th
 several times quicker. Kernels allocate nothing and check no index; their callers size the arrays.
 """
 
+import ctypes
 import math
 import zlib
 from collections.abc import Callable
@@ -24,9 +25,12 @@ VECTOR = 16
 #: The columns of a block that fills the processor's registers.
 _WIDE = 2 * VECTOR if binding.get_host_cpu_features().get("avx512f") else VECTOR
 
+#: Keeps a scalar from turning a loop over float32 into one over float64.
+f32 = cast(Callable[[float], float], np.float32)
+
 F = TypeVar("F", bound=Callable[..., object])
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"arcp", "contract", "nsz", "reassoc"},  # NaN and infinity keep their meaning.
     "no_cfunc_wrapper": True,
@@ -37,7 +41,7 @@ _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).par
 
 def inner(function: F) -> F:
     """Compile a function that only kernels call."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(F, numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True}))
 
 
 def kernel(function: F) -> F:
@@ -50,13 +54,19 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def _empty(*shape: int) -> np.ndarray:
+    """Room for float32 that is aligned in memory to a whole vector."""
+    size = math.prod(shape)
+    memory = np.empty(size + VECTOR, np.float32)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 4 % VECTOR
+    return memory[start : start + size].reshape(shape)
+
+
 def vectors(*shape: int) -> np.ndarray:
     """Zeros of float32, whose rows are padded to whole vectors and aligned in memory."""
-    shape = (*shape[:-1], -(-shape[-1] // VECTOR) * VECTOR)
-    size = math.prod(shape)
-    memory = np.zeros(size + VECTOR, np.float32)
-    start = -memory.ctypes.data // 4 % VECTOR
-    return memory[start : start + size].reshape(shape)
+    result = _empty(*shape[:-1], -(-shape[-1] // VECTOR) * VECTOR)
+    result.fill(0)
+    return result
 
 
 def as_vectors(values: np.ndarray) -> np.ndarray:
@@ -123,15 +133,16 @@ def multiply(
         wide = stop - start >= _WIDE
         for i in range(0, len(left), ROW_BLOCK):
             if wide:
-                _block(left, right, out, i, start, add, _WIDE)
+                _block(left, right, out, i, start, add, _WIDE)  # type: ignore[call-arg]
             else:
-                _block(left, right, out, i, start, add, VECTOR)
+                _block(left, right, out, i, start, add, VECTOR)  # type: ignore[call-arg]
         start += _WIDE if wide else VECTOR
 
 
-def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """``left @ right``, for a ``right`` from `as_vectors`, with the same padding."""
-    out = np.empty((len(left), right.shape[1]), np.float32)
+def matmul(left: np.ndarray, right: np.ndarray, columns: int | None = None) -> np.ndarray:
+    """``left @ right``, or its first columns, for a ``right`` from `as_vectors`, padded alike."""
+    width = right.shape[1] if columns is None else min(columns + -columns % VECTOR, right.shape[1])
+    out = _empty(len(left), width)
     _matmul(np.ascontiguousarray(left, np.float32).reshape(len(left), len(right)), right, out)
     return out
 
@@ -148,7 +159,7 @@ def products(rows: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         for k in range(0, i + 1, 4):
             k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
-            a = b = c = d = np.float32(0)
+            a = b = c = d = f32(0)
             for j in range(len(weight)):
                 weighted = rows[i, j] * weight[j]
                 a += weighted * rows[k, j]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..estimates import Estimates
 from .descent import Box, Descent, Minima, descend
-from .forward import Data, Forward, Workspace, evaluate, weigh
+from .forward import Data, Forward, LeftOut, Workspace, evaluate, weigh
 from .kernels import kernel
 from .summary import Summary, summarise
 
@@ -58,7 +58,7 @@ class Problem:
     def __getitem__(self, rows: np.ndarray) -> "Problem":
         """The problem of some of the spectra."""
         flux, variance, scatter, frame, left_out = self.data
-        left_out = left_out._make(each[rows] if len(each) else each for each in left_out)
+        left_out = LeftOut(*(each[rows] if len(each) else each for each in left_out))
         data = Data(flux[rows], variance[rows], scatter[rows], frame[rows], left_out)
         return Problem(self.forward, data, self.box)
 
@@ -92,10 +92,16 @@ class Problem:
         """
         return self._run(starts, tried, baseline, tolerance, max_steps, np.zeros(0))[0]
 
-    def estimates(self, start: np.ndarray, correlation: np.ndarray, max_steps: int) -> Estimates:
+    def estimates(
+        self,
+        start: np.ndarray,
+        correlation: np.ndarray,
+        max_steps: int,
+        tolerance: float = TOLERANCE,
+    ) -> Estimates:
         """Fit single stars from one start each, given the correlation of their noise."""
-        correlation = np.broadcast_to(correlation, len(start))
-        found, summary = self._run(start[:, None], True, 0.0, TOLERANCE, max_steps, correlation)
+        correlation = correlation + np.zeros(len(start))
+        found, summary = self._run(start[:, None], True, 0.0, tolerance, max_steps, correlation)
         best, terms = found.parameters[:, 0], len(self.forward.continuum)
         return Estimates(
             continuum=best[:, :terms],
@@ -105,7 +111,7 @@ class Problem:
             covariance_stat=summary.covariance_stat,
             chi2=summary.chi2,
             dof=summary.dof,
-            pressure=summary.pressure,
+            gain_outside=summary.gain_outside,
             converged=found.converged[:, 0],
             model=summary.model,
             worst=summary.worst,

@@ -6,7 +6,7 @@ import numpy as np
 
 from .descent import ROUNDING, Descent, predicted_gain
 from .forward import Data, Workspace
-from .kernels import factorise, inner, multiply, products, substitute, vectors
+from .kernels import f32, factorise, inner, multiply, products, substitute, vectors
 
 
 class Summary(NamedTuple):
@@ -23,7 +23,7 @@ class Summary(NamedTuple):
     covariance_stat: np.ndarray
     chi2: np.ndarray
     dof: np.ndarray
-    pressure: np.ndarray
+    gain_outside: np.ndarray
     model: np.ndarray
     worst: np.ndarray
     inverse: np.ndarray
@@ -35,9 +35,9 @@ class Summary(NamedTuple):
         """For stars that have ``each`` coordinates and velocity among so many parameters."""
         stars = len(correlation)
         covariance, covariance_stat = np.empty((2, stars, each, each))
-        chi2, dof, pressure, worst = np.empty((4, stars))
+        chi2, dof, gain_outside, worst = np.empty((4, stars))
         model, binned = np.empty((stars, bins), np.float32), vectors(each + 1, bins)
-        results = covariance, covariance_stat, chi2, dof, pressure, model, worst
+        results = covariance, covariance_stat, chi2, dof, gain_outside, model, worst
         room = vectors(each, parameters), binned[:-1], binned[-1]
         return cls(np.array(correlation, float), *results, *room)
 
@@ -48,18 +48,17 @@ def summarise(
 ) -> None:
     """Describe a single star's minimum, which lies one small step from the workspace's point."""
     gram, box, size, model = work.gram, how.box, len(step), out.model[row]
-    for j in range(len(model)):
-        model[j] = work.level[j] * work.spectrum[j]
+    flux, residual, squares, dof = data.flux[row], work.rows[size], out.noise, 0
     for i in range(size):
-        for j in range(len(model)):
-            model[j] += np.float32(step[i]) * work.rows[i, j]
-    worst, dof, flux = np.float32(0), 0, data.flux[row]
+        for j in range(len(residual)):
+            residual[j] -= f32(step[i]) * work.rows[i, j]
     for j in range(len(model)):
-        out.noise[j] = (flux[j] - model[j]) ** 2 * work.weight[j]
+        model[j], squares[j] = flux[j] - residual[j], residual[j] ** 2 * work.weight[j]
         dof += work.weight[j] > 0
+    worst = f32(0)
     for j in range(len(model)):
-        if out.noise[j] > worst:
-            worst = out.noise[j]
+        if squares[j] > worst:
+            worst = squares[j]
 
     # The width of the box keeps finite the error of a label that the data do not constrain.
     diagonal, column = how.scratch[2], how.scratch[3]
@@ -74,7 +73,7 @@ def summarise(
         unbounded -= column[i] * gram[-1, i]
     chi2 = max(gram[-1, -1] - predicted_gain(gram, step), 0.0)
     out.chi2[row], out.dof[row], out.worst[row] = chi2, dof, np.sqrt(worst)
-    out.pressure[row] = max(chi2 - unbounded, 0.0)
+    out.gain_outside[row] = max(chi2 - unbounded, 0.0)
     _covariances(data, row, how, work, out)
 
 
@@ -100,12 +99,12 @@ def _covariances(data: Data, row: int, how: Descent, work: Workspace, out: Summa
         for j in range(len(work.weight)):
             response[a, j] *= out.noise[j]
     for j in range(len(variance)):
-        out.noise[j] = variance[j] * work.weight[j] if work.weight[j] > 0 else np.float32(0)
+        out.noise[j] = variance[j] * work.weight[j] if work.weight[j] > 0 else f32(0)
     products(response, out.noise, noise)
 
     # Correlated noise matters as far as neighbouring bins pull a parameter the same way.
     for a in range(each):
-        alike, power, following = np.float32(0), np.float32(1e-37), response[a, 1:]
+        alike, power, following = f32(0), f32(1e-37), response[a, 1:]
         for j in range(len(following)):
             alike += response[a, j] * following[j]
             power += response[a, j] * response[a, j]

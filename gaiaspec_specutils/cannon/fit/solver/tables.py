@@ -7,7 +7,7 @@ import numpy as np
 from ...model.core import Domain
 from ...model.polynomial import polynomial
 from ...model.surface import Surface
-from .kernels import as_vectors, inner, multiply
+from .kernels import as_vectors, f32, inner, kernel, multiply, vectors
 
 #: Regimes with less weight than this are passed over.
 _NO_WEIGHT = 1e-7
@@ -50,6 +50,14 @@ class SurfaceTable(NamedTuple):
             np.array(regimes.overlap, float, order="C"),
             np.array(regimes.side, np.int8, order="C"),
         )
+
+    def weights(self, coordinates: np.ndarray) -> np.ndarray:
+        """What the `Surface` gives for (points, labels), padded to whole vectors."""
+        points = np.array(coordinates, float, order="C").reshape(-1, self.centre.shape[1])
+        out = vectors(len(points), points.shape[1] + 1, self.coefficients.shape[2])
+        terms = vectors(points.shape[1] + 1, len(self.recursion))
+        _each_point(self, points, terms, np.empty((len(self.axis), 3, 2)), out)
+        return out
 
 
 class DensityTable(NamedTuple):
@@ -114,18 +122,26 @@ def basis_weights(
         terms[0, 0] = weight
         for term in range(1, len(surface.recursion)):
             earlier, label = surface.recursion[term, 0], surface.recursion[term, 1]
-            offset = np.float32(point[label] - surface.centre[regime, label])
+            offset = f32(point[label] - surface.centre[regime, label])
             terms[0, term] = terms[0, earlier] * offset
         for i in range(len(surface.derivatives)):
             entry = surface.derivatives[i]
-            terms[1 + entry[0], entry[1]] = terms[0, entry[2]] * np.float32(entry[3])
+            terms[1 + entry[0], entry[1]] = terms[0, entry[2]] * f32(entry[3])
         for seam in range(len(seams)):
-            slope = np.float32(seams[seam, surface.side[regime, seam] + 1, 1])
+            slope = f32(seams[seam, surface.side[regime, seam] + 1, 1])
             if slope:
                 for term in range(terms.shape[1]):
                     terms[1 + surface.axis[seam], term] += slope * terms[0, term]
         multiply(terms, surface.coefficients[regime], out, 0, out.shape[1], regimes > 0)
         regimes += 1
+
+
+@kernel
+def _each_point(
+    surface: SurfaceTable, points: np.ndarray, terms: np.ndarray, seams: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        basis_weights(surface, points[i], terms, seams, out[i])
 
 
 @inner
