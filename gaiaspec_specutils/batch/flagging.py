@@ -184,6 +184,13 @@ class FlagJob:
         return pa.table(columns, schema=pa.schema(fields, added.schema.metadata))
 
 
+class _Borrowed(Table):
+    """Columns that nobody writes to, so that a copy need not copy their values."""
+
+    def copy(self, copy_data: bool = False) -> Table:
+        return super().copy(copy_data)
+
+
 def _gaia_table(rows: pa.Table) -> Table:
     """The columns that could be Gaia's, as a Table.
 
@@ -201,7 +208,7 @@ def _gaia_table(rows: pa.Table) -> Table:
             columns.append(_float_column(field, values))
         else:
             columns.append(Column(np.broadcast_to("?", len(rows)), field.name, copy=False))
-    return Table(columns, meta=io.table_meta(rows.schema), copy=False)
+    return _Borrowed(columns, meta=io.table_meta(rows.schema), copy=False)
 
 
 def _column(field: pa.Field, values: pa.ChunkedArray) -> Column:
