@@ -56,7 +56,7 @@ def prepared(synthetic: SpectralModel) -> SpectralModel:
         population=population(),
         thresholds=THRESHOLDS,
         trusted=TRUSTED,
-        settings=FitSettings(emission_margins=(0.25, 0.5, 0.9)),
+        settings=FitSettings(emission_margins=(0.25, 0.9)),
         provenance=provenance,
     )
     return with_floor(with_error(core, ERROR_START, error_shapes(core)))

@@ -37,6 +37,8 @@ from .regression import SmoothTerms, ridge
 TEFF_RANGE, MAX_NOISE = (3800.0, 7800.0), 0.025
 #: Of a difference between the libraries, this share is taken to be the better one's own.
 BETTER_SHARE = 0.2
+#: The other is further from the resolution of RVS. In the shift, its variances count so many times.
+COARSER_VARIANCE = 3.0
 #: The synthesis was adjusted to the Sun, which counts as a star with no correction. These are the
 #: errors of its shift, and its variance as a share of that of a good library spectrum.
 SUN_ERRORS, SUN_VARIANCE = np.array([0.016, 0.16, 0.06, 0.06]) / SCALING.scale[:4], 0.3
@@ -214,6 +216,7 @@ class Correction:
         former = self.shift(best)
         wanted = np.vstack([former + fits.coordinates[:, :4] - fits.reference, np.zeros(4)])
         variance = np.einsum("nii->ni", fits.covariance)[:, :4] + fits.reference_error**2
+        variance *= np.where(fits.library[:, None] > 0, COARSER_VARIANCE, 1)
         variance = np.vstack([variance, SUN_ERRORS**2])
         # The libraries differ in their biases, and the less precise references in their scale.
         # Only dwarfs have enough precise ones to show that.

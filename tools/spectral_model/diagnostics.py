@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="folder of reference data")
     parser.add_argument("--model", type=Path, help="default: the bundled model")
     parser.add_argument("--only", nargs="+", metavar="TABLE", help="such as: real search")
-    parser.add_argument("--search-stars", type=int, default=300, help="about 1 s each")
+    parser.add_argument("--search-stars", type=int, default=45, help="about 1 s each")
     options = parser.parse_args()
     model, spread = gs.CannonModel.read(options.model), core_spread(options.data)
     rng = np.random.default_rng(2024).spawn(5)
