@@ -11,9 +11,9 @@ from gaiaspec_specutils.cannon.model.core import SpectralModel
 from gaiaspec_specutils.cannon.model.profile import Profile, frequencies
 
 from .correction import MAX_NOISE, TEFF_RANGE, Correction, Fits, calcium_cores, residuals
-from .emulator import SCALING, fit_surface
-from .grid import rotation
 from .libraries import Library
+from .synthetic.emulator import SCALING, fit_surface
+from .synthetic.grid import rotation
 
 COMPONENTS, DEGREE = 24, 3
 #: The patterns and the error of each pixel come from the better library's less noisy stars.

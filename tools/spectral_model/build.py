@@ -18,8 +18,8 @@ from .instrument import ERROR_NAMES, ERROR_START, calibrate_instrument, error_sh
 from .libraries import FOLDS, Library, read_libraries
 from .population import population
 from .real_stars import read_stars
-from .synthetic import from_synthesis, synthetic_layer
-from .validate import write_tables
+from .synthetic.layer import from_synthesis, synthetic_layer
+from .validation.tables import write_tables
 
 BUNDLED = Path(__file__).parents[2] / "gaiaspec_specutils" / "data" / "rvs_model.npz"
 #: Cooler stars need molecules that the line list lacks. Beyond the other limits the model has too

@@ -29,9 +29,9 @@ from gaiaspec_specutils.cannon.rows import Rows
 from gaiaspec_specutils.constraints.isochrone_prior import with_prior
 from gaiaspec_specutils.rvs.chunk import ChunkFit
 
-from .emulator import SCALING, SUN
 from .libraries import Library
 from .regression import SmoothTerms, ridge
+from .synthetic.emulator import SCALING, SUN
 
 #: The temperatures of the stars that the correction is learned from, and the most noise per bin.
 TEFF_RANGE, MAX_NOISE = (3800.0, 7800.0), 0.025

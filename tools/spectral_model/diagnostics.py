@@ -20,7 +20,7 @@ from gaiaspec_specutils.training.thresholds import calibrate_diagnostics
 
 from .pairs import companion_teff, dwarfs, imperfect_pairs
 from .real_stars import read_stars
-from .validate import save
+from .validation.tables import save
 
 CALIBRATION_STARS, TEST_STARS, STARS_PER_CELL = 12_000, 2000, 100
 SNRS = (20, 50, 100, 200, 500)

@@ -7,7 +7,7 @@ import numpy as np
 from gaiaspec_specutils.cannon.model.core import SpectralModel
 
 from .correction import Fits
-from .emulator import SCALING, SUN
+from .synthetic.emulator import SCALING, SUN
 
 #: The least floor, in ln Teff, log g, [Fe/H] and [alpha/Fe]: about how well the references' own
 #: scales are known. [alpha/Fe] has no references, so its floor is always this.

@@ -11,8 +11,8 @@ from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.cannon.model.profile import Profile
 from gaiaspec_specutils.rvs.chunk import ChunkFit
 
-from .emulator import SCALING, SUN
 from .real_stars import RealStar, fit_stars
+from .synthetic.emulator import SCALING, SUN
 
 #: Where the fit of the core's resolving power and the wings' width starts, and a weak prior.
 PROFILE_START, PROFILE_PRIOR = np.array([16_000.0, 3.0]), np.array([4000.0, 2.0])

@@ -14,7 +14,7 @@ from gaiaspec_specutils.rvs.diagnostics.combined import activity
 from gaiaspec_specutils.rvs.medium import vacuum_wavelength
 
 from ..synthesis.domain import alpha_trend
-from .emulator import SCALING
+from .synthetic.emulator import SCALING
 
 #: Each library's file, title and nominal resolving power. Each star's own width is fitted.
 LIBRARIES = {"indo_us": ("Indo-US", 8400.0), "cenarro_cat": ("Cenarro", 4700.0)}

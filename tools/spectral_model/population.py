@@ -7,7 +7,7 @@ from gaiaspec_specutils.cannon.model.density import Density
 from gaiaspec_specutils.stellar import isochrones
 
 from ..synthesis.domain import alpha_trend
-from .emulator import SCALING
+from .synthetic.emulator import SCALING
 
 #: At these [Fe/H], stars are counted in proportion to these powers of their luminosity. A survey
 #: to a fixed magnitude has 1.5, and less where its bright stars would lie beyond the disc.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from .emulator import SCALING
+from .synthetic.emulator import SCALING
 
 #: The lengths over which a function varies, in ln Teff, log g and [Fe/H].
 LENGTHS = np.array([0.14, 1.4, 1.0]) / SCALING.scale[:3]

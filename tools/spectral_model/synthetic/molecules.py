@@ -12,9 +12,9 @@ from scipy.special import expit
 from gaiaspec_specutils.cannon.model.core import SpectralModel
 from gaiaspec_specutils.cannon.model.profile import LIGHT_SPEED, convolve, frequencies
 
+from ..instrument import STARTING_PROFILE, near_calcium
+from ..real_stars import RealStar, fit_stars
 from .grid import Grid
-from .instrument import STARTING_PROFILE, near_calcium
-from .real_stars import RealStar, fit_stars
 
 #: The bands are at half strength at this temperature, and fade over this many kelvin.
 ONSET, FADE = 3400.0, 110.0

@@ -11,9 +11,9 @@ from gaiaspec_specutils.cannon.model.core import SpectralModel
 from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.catalog.columns import plain_values
 
-from .emulator import SCALING, SUN
-from .libraries import Library, fold_of
-from .real_stars import RealStar
+from ..libraries import Library, fold_of
+from ..real_stars import RealStar
+from ..synthetic.emulator import SCALING, SUN
 
 #: The labels that the stars have references for, and their decimals.
 SHOWN = {"teff": 0, "logg": 2, "fe_h": 2}

@@ -7,9 +7,9 @@ from gaiaspec_specutils.cannon.model.core import SpectralModel
 from gaiaspec_specutils.catalog.columns import label_columns
 from gaiaspec_specutils.catalog.results import has_any
 
-from .emulator import SCALING
-from .grid import LABELS
-from .validate_real import TITLES, Rows, columns, shown
+from ..synthetic.emulator import SCALING
+from ..synthetic.grid import LABELS
+from .real import TITLES, Rows, columns, shown
 
 DRAWS = 1000
 #: Broadening, in km/s, from which it counts as resolved.

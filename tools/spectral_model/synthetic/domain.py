@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 from gaiaspec_specutils.cannon.model.core import Domain
 from gaiaspec_specutils.cannon.model.density import Density
 
-from ..synthesis.domain import LOWER, UPPER, alpha_trend, in_domain
+from ...synthesis.domain import LOWER, UPPER, alpha_trend, in_domain
 from .emulator import MAX_VBROAD, SCALING
 
 KERNELS = 32

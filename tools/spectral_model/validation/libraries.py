@@ -9,9 +9,9 @@ from gaiaspec_specutils.cannon.model.core import SpectralModel
 from gaiaspec_specutils.catalog.columns import plain_values
 from gaiaspec_specutils.catalog.results import has_any
 
-from .emulator import SCALING
-from .libraries import FOLDS, Library, left_out_results
-from .validate_real import TITLES, Rows, columns, shown
+from ..libraries import FOLDS, Library, left_out_results
+from ..synthetic.emulator import SCALING
+from .real import TITLES, Rows, columns, shown
 
 FGK = (4000.0, 7000.0)
 

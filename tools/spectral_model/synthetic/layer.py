@@ -7,11 +7,11 @@ import numpy as np
 
 from gaiaspec_specutils.cannon.model.core import Domain, SpectralModel
 
+from ..real_stars import read_stars
 from .domain import build_domain
 from .emulator import BASIS_PROFILE, SCALING, SUN, fit_emulator
 from .grid import Grid
 from .molecules import missing_bands
-from .real_stars import read_stars
 from .solar import corrected
 
 _KEPT = ("training_spectra", "synthesis", "emulation_error")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from gaiaspec_specutils.cannon.model.core import SpectralModel
 
-from . import validate_libraries as library
-from . import validate_real as real
-from .libraries import Library, left_out_results
-from .real_stars import read_stars
-from .validate_simulated import simulated_rows, unusual_rows
+from ..libraries import Library, left_out_results
+from ..real_stars import read_stars
+from . import libraries as library
+from . import real
+from .simulated import simulated_rows, unusual_rows
 
-TABLES = Path(__file__).parents[2] / "docs" / "tables"
+TABLES = Path(__file__).parents[3] / "docs" / "tables"
 
 
 def save(tables: Mapping[str, Iterable[Sequence[object]]]) -> None:

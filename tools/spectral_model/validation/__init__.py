@@ -1,0 +1,1 @@
+"""The scores of the model, as the tables of the manual."""
