@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from bench_fit import apart, each_alone
 from harness import Case
 from peers import thecannon_test_step
 from samples import simulated_stars
@@ -19,3 +20,5 @@ def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
             yield Case(f"{function.__name__}, dwarfs", count, partial(function, dwarfs), *peer)
     mixed = partial(gs.characterize, simulated_stars(count, seed=11))
     yield Case("characterize, half giants", count, mixed, *peer)
+    alone = partial(each_alone, gs.characterize, apart(100))
+    yield Case("characterize, one star a call", 100, alone, *peer)

@@ -1,18 +1,48 @@
 """The single-star fit and the model, through each Python interface."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from astropy import units as u
+from astropy.nddata import StdDevUncertainty
 from harness import Case
 from peers import thecannon_test_step
 from samples import random_labels, simulated_stars
+from specutils import Spectrum
 
 import gaiaspec_specutils as gs
+
+OTHER_RESOLVING_POWER = 8000
 
 
 def _table(fitter: gs.RVSFitter, stars: object) -> object:
     return fitter(stars).table
+
+
+def on_their_own_grids(count: int) -> list[Spectrum]:
+    """Stars as seen from the ground: each with its own velocity, first pixel and step."""
+    rng, model, spectra = np.random.default_rng(3), gs.CannonModel.read(), []
+    for row in random_labels(count, seed=3):
+        wavelength = rng.uniform(845.2, 845.5) + rng.uniform(0.02, 0.02004) * np.arange(1280)
+        labels = {name: row[name] for name in model.label_names} | {"velocity": rng.normal(0, 35)}
+        clean = model(labels, wavelength=wavelength * u.nm, resolving_power=OTHER_RESOLVING_POWER)
+        error = StdDevUncertainty(np.full(len(wavelength), 0.01))
+        flux = rng.normal(clean.data, error.array) * u.one
+        spectra.append(Spectrum(flux=flux, spectral_axis=wavelength * u.nm, uncertainty=error))
+    return spectra
+
+
+def apart(count: int) -> list[Spectrum]:
+    """Dwarfs, each as a spectrum of its own."""
+    stack = simulated_stars(count, seed=11, giants=0)
+    return [stack[row] for row in range(count)]
+
+
+def each_alone(function: Callable[[Spectrum], object], spectra: list[Spectrum]) -> object:
+    """Call a function once for every star."""
+    return [function(spectrum) for spectrum in spectra]
 
 
 def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
@@ -28,6 +58,12 @@ def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
     both = partial(_table, gs.RVSFitter(threads=2), stars)
     yield Case(
         "RVSFitter, two threads", count, both, "one thread", partial(_table, one_thread, stars)
+    )
+
+    own = partial(gs.fit_labels, on_their_own_grids(100), resolving_power=OTHER_RESOLVING_POWER)
+    yield Case("fit_labels, each on its own grid", 100, own, *peer)
+    yield Case(
+        "fit_labels, one star a call", 100, partial(each_alone, gs.fit_labels, apart(100)), *peer
     )
 
     priors = {"logg": (labels["logg"], 0.1)}

@@ -1,6 +1,6 @@
 """Thresholds for ``active`` and ``binary_candidate``, set so that few single stars pass them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -59,11 +59,20 @@ def calibrate_diagnostics(
     dict
         Entries for the model's ``thresholds``. What the stars cannot set is left out.
     """
-    fitter, real = RVSFitter(model), spectra is not None
-    sets = (
-        [spectra] if real else _simulated(model, labels, core_spread, np.random.default_rng(seed))
-    )
-    stars = Findings.join([part for each in sets for part in fitter.map(_metrics, each)]).values
+    real, rng = spectra is not None, np.random.default_rng(seed)
+    sets = [spectra] if real else _simulated(model, labels, core_spread, rng)
+    return thresholds_from(model, measure(model, sets), real)
+
+
+def measure(model: CannonModel, sets: Iterable[Any]) -> Findings:
+    """The metrics of activity and binarity for sets of spectra, and the flag ``failed``."""
+    fitter = RVSFitter(model)
+    return Findings.join([part for each in sets for part in fitter.map(_metrics, each)])
+
+
+def thresholds_from(model: CannonModel, measured: Findings, real: bool) -> dict[str, float]:
+    """`calibrate_diagnostics`, for real or simulated stars that `measure` has seen."""
+    stars = {name: values[~measured.flags["failed"]] for name, values in measured.values.items()}
     defaults = Thresholds.of(replace(model.core, thresholds={}))
     result = _activity_limits(stars, defaults)
     quiet = ~(stars["activity_score"] > 1)
@@ -100,7 +109,7 @@ def _metrics(chunk: ChunkFit) -> Findings:
     values = summary | examination.activity().values | examination.binarity().values
     values |= {"inflation": inflation, "misfit": misfit}
     values["reduced_chi2"] = summary["chi2"] / summary["dof"]
-    return Findings({name: column[~examination.failed] for name, column in values.items()})
+    return Findings(values, flags={"failed": examination.failed})
 
 
 def _activity_limits(stars: dict[str, np.ndarray], defaults: Thresholds) -> dict[str, float]:

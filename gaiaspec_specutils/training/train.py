@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..cannon.fit.coverage import spread_rows
-from ..rvs.chunk import ChunkFit
-from ..rvs.diagnostics.combined import Examination
-from ..rvs.fitter import RVSFitter
+from ..catalog.results import Findings
 from ..rvs.model import CannonModel
 from .regression import Training
-from .thresholds import calibrate_diagnostics
+from .thresholds import measure, thresholds_from
 from .training_set import TrainingSet
 
 #: Angelo et al. (2024) remove training stars that a pair fits better by this much chi-square.
 PAPER_DELTA_CHI2 = 100.0
 MAX_ROUNDS = 10
-#: The thresholds of activity and binarity are set on at most this many stars.
+#: If binaries are not looked for, the thresholds of the verdicts are set on this many stars.
 DIAGNOSTIC_STARS = 3000
+_STARS_AT_ONCE = 400
 
 
 def train_model(
@@ -102,8 +101,11 @@ def train_cleanly(
         training = Training(stars, degree, method)
         model = training.model(scatter_spectra, resolving_power, name)
         if not remove_binaries or done == MAX_ROUNDS:
+            rows, measured = training.rows[spread_rows(len(training.rows), DIAGNOSTIC_STARS)], None
             break
-        binary, failed = _suspects(model, training)
+        rows = training.rows
+        measured = _measured(model, stars, rows)
+        binary, failed = (rows[chosen] for chosen in _suspects(measured, method))
         removed[f"round {done + 1}, not a spectral binary"] = binary
         if len(failed):  # double-lined pairs are among them
             removed[f"round {done + 1}, fitted by the model"] = failed
@@ -116,22 +118,19 @@ def train_cleanly(
 
     thresholds = dict(model.thresholds)
     if method != "paper":
-        sample = training.rows[spread_rows(len(training.rows), DIAGNOSTIC_STARS)]
-        thresholds |= calibrate_diagnostics(model, stars.batch[sample])
+        thresholds |= thresholds_from(model, measured or _measured(model, stars, rows), real=True)
     provenance = dict(model.provenance) | {"removed_by_fit": sum(map(len, removed.values()))}
     model = CannonModel(replace(model.core, thresholds=thresholds, provenance=provenance))
     return Trained(model, training, removed)
 
 
-def _suspects(model: CannonModel, training: Training) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that a pair fits better, and the other rows that the model does not fit."""
+def _measured(model: CannonModel, stars: TrainingSet, rows: np.ndarray) -> Findings:
+    parts = np.array_split(rows, -(-len(rows) // _STARS_AT_ONCE))
+    return measure(model, (stars.batch[part] for part in parts))
 
-    def examine(chunk: ChunkFit) -> np.ndarray:
-        examination = Examination(chunk)
-        paper = examination.delta_chi2 >= PAPER_DELTA_CHI2
-        binary = paper if training.method == "paper" else examination.binary_score > 1
-        return np.array([binary, examination.failed & ~binary])
 
-    rows = training.rows
-    binary, failed = np.hstack(RVSFitter(model).map(examine, training.stars.batch[rows]))
-    return rows[binary], rows[failed]
+def _suspects(measured: Findings, method: str) -> tuple[np.ndarray, np.ndarray]:
+    """The stars that a pair fits better, and the others that the model does not fit."""
+    paper = measured.values["delta_chi2"] >= PAPER_DELTA_CHI2
+    binary = paper if method == "paper" else measured.values["binary_score"] > 1
+    return binary, measured.flags["failed"] & ~binary

@@ -54,7 +54,7 @@ class Binning:
     size
         Pixels in a bin.
     wavelength, span : (bins,)
-        The mean of each bin's pixels, and the distance from its first to its last.
+        The mean of each bin's pixels, and the usual distance there from a bin's first to its last.
     torn : (bins,) bool
         The bins that lie across a gap in the grid.
     independent_scale
@@ -76,9 +76,11 @@ class Binning:
         self.pixels = slice(first, last - (last - first) % size)
         self.pixel_wavelength = wavelength[self.pixels]
         self.wavelength = self.mean(self.pixel_wavelength)
-        self.span = self.pixel_wavelength[size - 1 :: size] - self.pixel_wavelength[::size]
-        beside = np.concatenate([self.span[1:2], self.span, self.span[-2:-1]])
-        self.torn = self.span > 1.5 * np.maximum(beside[:-2], beside[2:]) + self.step / 2
+        span = self.pixel_wavelength[size - 1 :: size] - self.pixel_wavelength[::size]
+        beside = np.concatenate([span[1:2], span, span[-2:-1]])
+        self.torn = span > 1.5 * np.maximum(beside[:-2], beside[2:]) + self.step / 2
+        whole, nearby = 1.0 - self.torn, np.ones(9)
+        self.span = np.convolve(span * whole, nearby, "same") / np.convolve(whole, nearby, "same")
 
         independent = settings.noise == "independent"
         lags = np.subtract.outer(np.arange(size), np.arange(2 * size))

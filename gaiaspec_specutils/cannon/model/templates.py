@@ -1,17 +1,6 @@
-"""The model's basis on a spectrum's own bins, at any velocity."""
-
-from collections.abc import Callable
+"""Spectra at other wavelengths than their own."""
 
 import numpy as np
-
-from .profile import LIGHT_SPEED
-
-#: The basis is tabulated every so many km/s, and shifted linearly in between. Half a step
-#: changes a line's width by a tenth of a per cent.
-VELOCITY_STEP = 1.0
-
-#: From a velocity in km/s to the basis and its derivative by velocity, (2, components, bins).
-Tabulator = Callable[[float], np.ndarray]
 
 
 def interpolate(wavelength: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.ndarray:
@@ -26,22 +15,3 @@ def interpolate(wavelength: np.ndarray, values: np.ndarray, at: np.ndarray) -> n
             weight *= (at - node) / (wavelength[first + k] - node)
         result += values[..., first + k] * weight
     return result
-
-
-def doppler_tabulator(
-    wavelength: np.ndarray,
-    basis: np.ndarray,
-    pixels: np.ndarray,
-    reduce: Callable[[np.ndarray], np.ndarray],
-) -> Tabulator:
-    """Tabulate a basis by shifting it, sampling it at the pixels and binning with ``reduce``."""
-
-    def sample(velocity: float) -> np.ndarray:
-        return reduce(interpolate(wavelength, basis, pixels / (1 + velocity / LIGHT_SPEED)))
-
-    def tabulate(velocity: float) -> np.ndarray:
-        half = VELOCITY_STEP / 2
-        slope = (sample(velocity + half) - sample(velocity - half)) / VELOCITY_STEP
-        return np.array([sample(velocity), slope], dtype=np.float32)
-
-    return tabulate
