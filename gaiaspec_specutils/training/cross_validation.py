@@ -13,6 +13,7 @@ from ..cannon.fit.solver.forward import LeftOut
 from ..catalog.results import Findings
 from ..rvs.chunk import ChunkFit, Labels, fit_chunk, judge
 from ..rvs.model import CannonModel
+from ..rvs.posterior import posterior
 from ..rvs.result import BestFit, FitResult
 from ..rvs.screening import screened
 from ..rvs.verdicts import fit_flags
@@ -66,7 +67,15 @@ def leave_one_out(training: Training, model: CannonModel) -> QTable:
         labels.append(chunk.labels)
         findings.append(chunk.summary)
         best_fits.append(BestFit.of(chunk))
-    joined = Labels.join(labels), Findings.join(findings)
+    joined = posterior(
+        model.core,
+        Labels.join(labels),
+        Findings.join(findings),
+        batch.source_id,
+        priors=None,
+        photometry=None,
+        isochrone_prior=False,
+    )
     return FitResult(model, *joined, best_fits, None, {"validation": "leave-one-out"}).table
 
 

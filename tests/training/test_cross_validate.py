@@ -93,7 +93,9 @@ def test_every_spectrum_keeps_its_row(batch, labels):
     flux[3] = np.nan
     with pytest.warns(gs.MissingDataWarning):
         fits = gs.cross_validate(replace(batch, flux=flux), labels[:0:-1])
-    assert fits.colnames == gs.fit_labels(batch[:1]).colnames
+    assert fits.colnames == [
+        name for name in gs.fit_labels(batch[:1]).colnames if name != "isochrone_prior"
+    ]
     assert fits["source_id"].tolist() == labels["source_id"].tolist()
     assert fits["flags"][3] == "no_data"
     assert abs(fits["teff"][0].value - labels["teff"][0]) < 250

@@ -77,8 +77,9 @@ def test_stars_beyond_the_training_set_are_masked(model, change):
 
 
 def test_the_model_is_normalised_as_its_spectra_were(model):
-    difference = model(DWARF).data - gs.CannonModel.read()(DWARF).data
-    assert np.isfinite(difference).sum() == 2360
+    spectrum = model(DWARF)
+    difference = (spectrum.data - gs.CannonModel.read()(DWARF).data)[~spectrum.mask]
+    assert len(difference) == 2360
     assert np.sqrt(np.nanmean(difference**2)) < 0.003
 
 
@@ -138,7 +139,7 @@ def test_pixels_that_most_stars_lack_are_not_fitted(batch, labels, others):
     spoiled[:, 1300:1400] -= 0.03
     model = train(replace(batch, flux=flux), labels)
     fits = gs.fit_labels(others, model=model)
-    assert np.isnan(model(DWARF).data[:200]).all()
+    assert model(DWARF).mask[:200].all()
     assert fits["reliable"].mean() > 0.9
     again = gs.fit_labels(replace(others, flux=spoiled), model=model)
     assert shift_in_errors(again[fits["reliable"]], fits[fits["reliable"]]) < 0.25
