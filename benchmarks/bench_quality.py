@@ -45,7 +45,7 @@ def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
     boosters = [lightgbm.Booster(model_file=path) for path in paths]
     stars = read_table(data / "teff" / "unlabelled.parquet" if data else EXAMPLE)
     stars = stars[[name for name in stars.colnames if stars[name].dtype.kind in "if"]]
-    model = TeffQualityModel.bundled()
+    model = TeffQualityModel.read()
 
     def case(name: str, table: Table, run: Callable[[], object], **options: bool) -> Case:
         if not boosters:
@@ -60,6 +60,13 @@ def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
     yield case("add_teff_quality, DataFrame", table, partial(add_teff_quality, table.to_pandas()))
     yield case(
         "add_teff_quality, core columns", table, partial(add_teff_quality, table[TIERS["core"]])
+    )
+    table = table.copy()
+    table["source_id"] = np.arange(1, len(table) + 1)
+    fits = Table({"source_id": table["source_id"], "teff": table["teff_gspphot"]})
+    fits["teff_error"], fits["reliable"] = 50.0, True
+    yield case(
+        "add_teff_quality, fit_xp's results", table, partial(add_teff_quality, table, xp=fits)
     )
     for size in (1, 100, 1000):
         table = _repeat(stars, size)

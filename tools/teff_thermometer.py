@@ -211,5 +211,7 @@ def train_thermometer(
     first = fit(miss.clip(0.02, 20), WIDTH_TREES[0], 30)
     # Bad labels would set a mean miss, so each is capped at a few times the usual one.
     width = fit(miss.clip(0.02, 2.5 * np.exp(first.predict(codes))), *WIDTH_TREES)
-    factor = float(np.quantile(miss / np.exp(width.predict(codes)), 0.6827))
-    return thermometer.Thermometer(centre, width, round(factor, 4))
+    ratio, real = miss / np.exp(width.predict(codes)), np.arange(len(miss)) < 3 * len(apogee)
+    blind = np.isnan(columns["parallax"])
+    factors = [round(float(np.quantile(ratio[real & rows], 0.6827)), 3) for rows in (~blind, blind)]
+    return thermometer.Thermometer(centre, width, factors)

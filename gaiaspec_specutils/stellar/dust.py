@@ -4,6 +4,8 @@ The map gives the whole column at a resolution of one degree. An exponential lay
 along the line of sight. Layer and errors were fitted to the colour excesses of stars with
 spectroscopic temperatures and to the extinctions of open clusters. Angles are Galactic, in degrees;
 extinctions are A_V in mag. Arguments are arrays of one shape, in which NaN means unknown.
+
+Stored temperature models depend on these values: a change needs a new format for them.
 """
 
 from functools import cache

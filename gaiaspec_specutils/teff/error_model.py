@@ -27,6 +27,8 @@ _CHUNK = 16384
 _COLUMNS = tuple(dict.fromkeys((*TIERS["full"], *thermometer.COLUMNS, "pm")))
 #: The trees work in the geometric mean of this and the thermometer's width, in ln Teff.
 _USUAL_WIDTH = 0.025
+#: How far other surveys lie from APOGEE, in K. The errors of XP temperatures are against APOGEE.
+_SURVEY_SCATTER = 60.0
 
 
 def tiers_filled(columns: Columns) -> np.ndarray:
@@ -104,8 +106,11 @@ class Tier:
         corrected = teff * np.exp(shift)
         error = corrected * width
         offset, stretch = self.calibration
-        centre, spread = corrected - teff + weight * offset, error * (1 + weight * (stretch - 1))
-        probability = chance_within(centre, spread, thresholds)
+        share = weight * (1 - xp_weight)
+        spread = np.sqrt(
+            (error * (1 + share * (stretch - 1))) ** 2 + xp_weight * _SURVEY_SCATTER**2
+        )
+        probability = chance_within(corrected - teff + share * offset, spread, thresholds)
         passed = nested(probability >= np.array(self.cuts)[:, None])
         basis = np.where(xp_weight > 0.5, BASES.index("xp"), weight < 0.5)
         return Prediction(probability, passed, corrected, error, np.ones(len(teff), bool), basis)

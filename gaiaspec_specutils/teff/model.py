@@ -213,7 +213,7 @@ class TeffQualityModel:
         if not isinstance(self.estimator, ErrorModel):
             raise InputError(
                 f"the model {self.name!r} cannot use XP spectra: only the bundled model can, and "
-                "those trained by its recipe since version 0.2"
+                "those that this version trains by the default recipe"
             )
 
     def predict(self, table: Any, *, xp: Any = None) -> Prediction:

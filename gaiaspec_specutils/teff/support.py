@@ -14,6 +14,7 @@ from .forest import encode
 PLANES = {
     "temperature and luminosity": ("colour_theta", "dwarf_offset"),
     "dust": ("root_dust", "dwarf_offset"),
+    "how well the dust is known": ("root_dust", "log_dust_error"),
     "distance": ("log_distance", "dwarf_offset"),
     "magnitude and parallax precision": ("magnitude", "root_distance_error"),
     "agreement with the colour": ("colour_tension", "log_colour_width"),

@@ -25,7 +25,6 @@ from .xp_temperatures import xp_columns
 
 #: The names of the columns that the flag adds.
 OUTPUT_NAME = re.compile(r"teff_(quality(_basis)?|prob_\d+|corrected(_error)?|in_domain)")
-_OUTPUT_NAME = OUTPUT_NAME
 
 
 def add_teff_quality(

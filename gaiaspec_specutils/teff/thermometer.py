@@ -140,18 +140,22 @@ def _blending_error(stars: Columns) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Thermometer:
-    """Trees for ln Teff, in units of the first width, and for the logarithm of its error."""
+    """Trees for ln Teff, in units of the first width, and for the logarithm of its error.
+
+    ``width_factors`` calibrate the error, for stars with a parallax and for those without.
+    """
 
     centre_trees: Forest
     width_trees: Forest
-    width_factor: float
+    width_factors: list[float]
 
     def measure(self, stars: Columns) -> Columns:
         """The features, ``colour_log_teff``, its error ``colour_width``, and one for blends."""
         features = photometric_features(stars)
         codes, unit = encode(features, FEATURES), features["first_width"]
         centre = features["first_log_teff"] + unit * self.centre_trees.predict(codes)
-        width = self.width_factor * unit * np.exp(self.width_trees.predict(codes))
+        factor = np.array(self.width_factors, unit.dtype).take(np.isnan(stars["parallax"]))
+        width = factor * unit * np.exp(self.width_trees.predict(codes))
         blending = _blending_error(stars)
         return features | {
             "colour_log_teff": centre,

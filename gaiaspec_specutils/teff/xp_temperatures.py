@@ -1,6 +1,5 @@
 """Temperatures from XP spectra, matched to a table's rows by source id."""
 
-import importlib
 import os
 import warnings
 from typing import Any
@@ -32,7 +31,8 @@ def xp_temperatures(xp: Any) -> RowsById:
     if isinstance(xp, RowsById):
         return xp
     if not (isinstance(xp, Table) or hasattr(xp, "iloc")):
-        fit_xp = importlib.import_module("..xp", __package__).fit_xp
+        from ..xp import fit_xp
+
         xp = fit_xp(io.read_spectra(xp, "xp") if _are_paths(xp) else xp)
     elif absent := sorted(_RESULT_COLUMNS - set(xp.columns)):
         raise InputError(
@@ -42,7 +42,9 @@ def xp_temperatures(xp: Any) -> RowsById:
     if ids is None:
         raise InputError("xp is matched to the table by source id, and these spectra have none")
     values = np.column_stack([float_values(xp, name, u.K) for name in ("teff", "teff_error")])
-    reliable = np.isin(np.char.lower(np.asarray(xp["reliable"], str)), ("true", "1"))
+    reliable = np.asarray(xp["reliable"])
+    if reliable.dtype != bool:  # as astropy and pandas may read it from text
+        reliable = np.isin(np.char.lower(reliable.astype(str)), ("true", "1"))
     rows = np.flatnonzero(reliable & (values > 0).all(axis=1) & np.isfinite(values).all(axis=1))
     rows = rows[np.argsort(values[rows, 1], kind="stable")]
     rows = rows[np.unique(ids.filled(0)[rows], return_index=True)[1]]

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from teff_samples import outputs, solved_members
 
 import gaiaspec_specutils as gs
+from gaiaspec_specutils.io import to_batches, write_spectra
 
 DWARF = {"l": 120.0, "b": 20.0, "parallax": 2.0, "parallax_error": 0.02}
 DWARF |= {"phot_g_mean_mag": 13.4, "bp_rp": 0.95, "teff_gspphot": 5850.0}
@@ -86,6 +87,12 @@ def test_a_star_far_below_the_main_sequence_is_rejected(lift):
     assert gs.add_teff_quality(table)["teff_quality"].max() == 0
 
 
+def test_a_colour_redder_than_any_stars_is_rejected():
+    table = Table([DWARF | {"bp_rp": 9.0, "parallax": 0.5}] * 30)
+    table["teff_gspphot"] = np.linspace(2500, 4000, 30)
+    assert gs.add_teff_quality(table)["teff_quality"].max() == 0
+
+
 def test_the_users_extinction_replaces_the_map():
     known = {"extinction_g": 3.0, "extinction_g_error": 0.05}
     gap = dict.fromkeys(known, np.nan)
@@ -116,6 +123,21 @@ def test_an_xp_temperature_settles_a_reddened_giant():
     assert_allclose(total, sharp["teff_corrected"] - table["teff_gspphot"], atol=0.1)
     with pytest.raises(gs.InputError, match="pass them as xp="):
         sharp.explain_teff_quality()
+
+
+def test_xp_spectra_serve_from_memory_files_and_the_archive(archive, tmp_path):
+    labels = {"teff": 4600, "logg": 2.4, "fe_h": 0.0, "alpha_fe": 0.04, "extinction_g": 2.7}
+    spectrum = gs.XPModel.read().simulate(labels | {"source_id": 7}, seed=1)
+    expected = flag(GIANT, xp=spectrum)
+    assert expected["teff_quality_basis"][0] == "xp"
+    assert expected["teff_corrected"][0] == pytest.approx(4600, abs=100)
+    write_spectra(spectrum, tmp_path / "xp.parquet")
+    for xp in (tmp_path / "xp.parquet", [spectrum] * 2, gs.fit_xp(spectrum).to_pandas()):
+        assert_allclose(outputs(flag(GIANT, xp=xp)), outputs(expected), rtol=1e-3, atol=1e-6)
+    assert flag(GIANT, fetch_xp=True)["teff_quality_basis"][0] == "colour"  # the archive has none
+    archive.add_xp(to_batches(gs.XPModel.read().simulate(labels | {"source_id": 9}, seed=1))[0])
+    fetched = flag(GIANT | {"source_id": 9}, fetch_xp=True)
+    assert_allclose(outputs(fetched), outputs(expected), rtol=1e-3, atol=1e-6)
 
 
 def test_an_xp_temperature_that_conflicts_widens_the_error():

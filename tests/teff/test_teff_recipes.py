@@ -190,7 +190,12 @@ def test_the_papers_recipe(engine, tmp_path):
 
 def test_real_catalogues(real_data, tmp_path):
     catalogue, folder = real_data / "teff" / "labelled.parquet", real_data / "teff"
-    assert command(train_teff, catalogue, "-o", tmp_path / "model.json") == 0
+    more = gs.read_table(folder / "labelled_more.parquet")
+    gs.write_table(more[~more["in_labelled"]], tmp_path / "more.parquet")
+    assert (
+        command(train_teff, catalogue, tmp_path / "more.parquet", "-o", tmp_path / "model.json")
+        == 0
+    )
     stars = gs.read_table(folder / "unlabelled.parquet")[::100]
     rebuilt = gs.add_teff_quality(stars, model=tmp_path / "model.json")
     difference = rebuilt["teff_corrected"] - gs.add_teff_quality(stars)["teff_corrected"]

@@ -18,7 +18,7 @@ def stored_model(name, folder):
     return gs.TeffQualityModel.read(folder / "model.json")
 
 
-@pytest.mark.parametrize("name", ["teff_1_bundled"])
+@pytest.mark.parametrize("name", ["teff_1_bundled", "teff_2"])
 def test_a_stored_model_gives_its_stored_results(name, tmp_path):
     model, expected = stored_model(name, tmp_path), Table.read(STORED / f"{name}_results.ecsv")
     stars = expected[[column for column in expected.colnames if column not in OUTPUTS]]
