@@ -129,4 +129,4 @@ Ordinary tables
    a random DR3 sample,323,100%,15%,9%,268
    queries with few columns,19108,100%,66%,50%,167
    open clusters,49801,100%,88%,43%,203
-   peculiar objects,2179,100%,33%,10%,537
+   peculiar objects,2179,100%,33%,10%,538
