@@ -109,7 +109,7 @@ def _errors(
     variance = np.zeros((len(errors[0]), unit.size), np.float32)
     for error, correlation, (pixels, matrix) in zip(errors, correlations, matrices, strict=True):
         error = error.astype(np.float32)
-        covariance = error.take(_ROW, axis=1) * error.take(_COLUMN, axis=1)
+        covariance = error.repeat(np.arange(_BASES), axis=1) * error.take(_COLUMN, axis=1)
         covariance *= correlation
         variance[:, pixels] += error**2 @ matrix[:_BASES] + covariance @ matrix[_BASES:]
     return unit * np.sqrt(np.where(variance >= 0, variance, np.nan))
@@ -123,7 +123,7 @@ def _by_gaiaxpy(columns: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     frame = pd.DataFrame({"source_id": np.arange(len(columns["bp_coefficients"]))})
     for band in _BANDS:
         coefficients = columns[f"{band}_coefficients"]
-        has: np.ndarray = np.isfinite(coefficients).any(axis=1)
+        has = np.asarray(np.isfinite(coefficients).any(axis=1))
         for name in (f"{band}_{part}" for part in _PARTS):
             cells = zip(columns[name].astype(float), has, strict=True)
             frame[name] = [cell if present else np.nan for cell, present in cells]

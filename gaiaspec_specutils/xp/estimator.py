@@ -104,7 +104,7 @@ def error_terms(found: Consensus, features: np.ndarray) -> np.ndarray:
     """The terms of each label's correction to its log width, (stars, labels, terms)."""
     teff, logg, fe_h = to_labels(found.mean)[0].T[:3]
     dwarf, poor = expit((logg - _DWARF_LOGG) / 0.15), expit(-(fe_h + 1) / 0.15)
-    cool = expit((4000 - teff) / 100)
+    cool = expit((4000 - teff) / 50)
     noise, unknown = (part.mean(axis=1) for part in np.split(quality(features), [BANDS], axis=1))
     shared = [np.ones(len(teff)), dwarf, poor, cool * dwarf, cool, noise, noise * dwarf, unknown]
     own = [np.log(found.width) + 2, np.log1p((found.spread / found.width) ** 2)]

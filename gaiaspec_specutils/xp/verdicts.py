@@ -18,8 +18,8 @@ MIN_SNR = 5.0
 _NOISY_SNR, _MAX_FE_H_ERROR = 40.0, 0.3
 #: No real spectrum comes near this, so its errors are variances or are in another unit.
 MAX_SNR = 1e4
-#: A star is too hot if the classifier gives that this chance.
-_HOT_CHANCE = 0.04
+#: Real stars often look a little like blends, but hardly ever this much like other objects.
+_OTHER_CHANCE = 0.25
 #: A spectrum is partial if its sampling leaves this much of any band unknown.
 _PARTIAL = 0.05
 #: The edges of the cells in Teff and log g for which `Limits` knows of abundances.
@@ -41,6 +41,8 @@ class Limits:
         The range of the training stars.
     max_chi2, max_odd_chance : ()
         Above either the fit is poor. The second is the chance of a blend or another object.
+    max_hot_chance : ()
+        Above this a star may be too hot.
     has_abundances : (Teff cells, log g cells) bool
         False where the survey gave temperatures and gravities alone.
     """
@@ -49,6 +51,7 @@ class Limits:
     upper: np.ndarray
     max_chi2: np.ndarray
     max_odd_chance: np.ndarray
+    max_hot_chance: np.ndarray
     has_abundances: np.ndarray
 
 
@@ -59,8 +62,8 @@ def flags_of(
     _, hot_chance, blend, other = found.chances.T
     teff = found.labels[:, 0]
     fe_h_error = np.sqrt(found.covariance[:, 2, 2])
-    hot = (teff > HOT_TEFF) | (hot_chance > _HOT_CHANCE)
-    odd = blend + other > limits.max_odd_chance
+    hot = (teff > HOT_TEFF) | (hot_chance > limits.max_hot_chance)
+    odd = (blend + other > limits.max_odd_chance) | (other > _OTHER_CHANCE)
     outside = hot | ((found.labels < limits.lower) | (found.labels > limits.upper)).any(axis=1)
     wrong_errors = snr > MAX_SNR
     poor = odd | (found.chi2 > limits.max_chi2) | wrong_errors
@@ -72,7 +75,7 @@ def flags_of(
         "blend": odd & (blend > other) & ~wrong_errors,
         "errors_too_small": wrong_errors,
         "outside_model": outside,
-        "hot_star": hot & ~poor,
+        "hot_star": hot & (~poor | (hot_chance + blend > other)),
         "low_snr": (snr < MIN_SNR) | ((snr < _NOISY_SNR) & (fe_h_error > _MAX_FE_H_ERROR)),
         "partial_spectrum": labelled & (unknown.max(axis=1) > _PARTIAL),
         "no_abundances": labelled & ~limits.has_abundances[cells(found.labels)],

@@ -134,7 +134,7 @@ def test_a_blend_of_unlike_stars_is_masked():
     assert masked(table).all() and "poor_fit" in table["flags"][0]
 
 
-@pytest.mark.parametrize("shape", ["flat", "quasar"])
+@pytest.mark.parametrize("shape", ["flat", "black body", "quasar"])
 def test_what_is_no_star_is_masked(shape):
     star = simulated(DWARF, magnitude=15)
     x = star.wavelength / 600
@@ -149,6 +149,16 @@ def test_what_is_no_star_is_masked(shape):
 def test_flux_per_frequency_without_its_unit_is_masked():
     _, batch, _ = stars()
     assert masked(gs.fit_xp(times(batch, batch.wavelength**2, unit=u.one))).mean() > 0.9
+
+
+def test_dereddened_stars_keep_their_labels_or_are_masked():
+    labels, batch, table = stars()
+    curve = (batch.wavelength / 550) ** -1.25 / 0.8
+    dust = np.asarray(labels["extinction_g"])[:, None]
+    for excess in (0, 1.5):
+        found = gs.fit_xp(times(batch, 10 ** (0.4 * (dust + excess) * curve)))
+        assert np.mean(shifts(found, table, "teff") > 3) < 0.05
+    assert masked(found).mean() > 0.9
 
 
 def test_variances_in_place_of_errors_are_flagged():

@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from xp_samples import DWARF, GIANT, population, simulated, stars, values
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.exceptions import InputError
+from gaiaspec_specutils.io import SpectrumBatch
 
 
 @cache
@@ -116,3 +118,13 @@ def test_training_names_what_it_lacks():
     with pytest.raises(InputError, match="one release"):
         parts = [replace(spectra[:700], release="DR3"), replace(spectra[700:], release="DR4")]
         gs.XPModel.train(parts, labels, epochs=1)
+
+
+def test_a_file_of_format_1_still_opens_and_computes_the_same():
+    """Its networks are tiny and untrained."""
+    model = gs.XPModel.read(Path(__file__).parents[1] / "stored" / "xp_1.npz")
+    assert model.name == "format 1 sample (aef7bafc48d5d510)"
+    wavelength = np.arange(336.0, 1021, 12)
+    flux = wavelength[None] / 600
+    star = SpectrumBatch(wavelength, flux, np.full_like(flux, 0.01), np.ma.array([1]))
+    assert gs.fit_xp(star, model=model)["chi2"][0] == pytest.approx(52.5421, rel=1e-4)

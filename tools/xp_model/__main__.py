@@ -1,7 +1,7 @@
 """Rebuild the bundled XP model, its example file and its tables of scores.
 
 Run ``python -m tools.xp_model DATA`` from the repository's root. DATA holds ``xp/`` and
-``isochrones/``; see CONTRIBUTING.md. It takes about four minutes, and needs the ``xp`` extra.
+``isochrones/``. It takes about four minutes, and needs the ``xp`` extra.
 """
 
 import argparse
@@ -13,10 +13,11 @@ from gaiaspec_specutils.xp.training.recipe import CALIBRATION_SHARE, train_model
 from gaiaspec_specutils.xp.training.stars import divided
 
 from . import data, instrument, report
+from .report import HOLDOUT
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "gaiaspec_specutils" / "data" / "xp_model.npz"
-HOLDOUT, EPOCHS = 0.11, 100
+EPOCHS = 100
 #: A spectrum whose own BP - RP is this far from the catalogue's is not trained on.
 MAX_COLOUR_RESIDUAL = 0.15
 

@@ -15,12 +15,15 @@ from gaiaspec_specutils.stellar import dust
 from gaiaspec_specutils.xp import XPModel
 from gaiaspec_specutils.xp.estimator import LABELS
 from gaiaspec_specutils.xp.fit import fit_spectra
-from gaiaspec_specutils.xp.training.stars import references
-from gaiaspec_specutils.xp.training.validation import unseen
+from gaiaspec_specutils.xp.training.recipe import CALIBRATION_SHARE
+from gaiaspec_specutils.xp.training.stars import divided, references
+from gaiaspec_specutils.xp.training.validation import scores, unseen
 from gaiaspec_specutils.xp.verdicts import DOF
 
 from . import data, robustness
 
+#: The share of sky cells that the model never sees.
+HOLDOUT = 0.11
 _HEADINGS = ("Teff (K)", "log g", "[Fe/H]", "[alpha/Fe]", "A_G")
 _FORMATS = dict(zip(LABELS, (".0f", ".3f", ".3f", ".3f", ".3f"), strict=True))
 #: The stars of the example file: G, then `LABELS`.
@@ -39,13 +42,16 @@ def write_all(model: XPModel, folder: Path, root: Path) -> None:
     """Write the tables and the example file."""
     batch, table = data.labelled_stars(folder)
     held_out = unseen(model, batch.source_id)
-    batch, table = batch[held_out], table[held_out]
     known = references(batch, table, model.parts.instrument)[0]
+    calibrating = ~held_out & (divided(batch.source_id)[0] < HOLDOUT + CALIBRATION_SHARE)
+    second = scores(fit_spectra(batch[calibrating], model)[1], known[calibrating])
+    batch, table, known = batch[held_out], table[held_out], known[held_out]
     faint = robustness.faint(model, batch, known)
     faint = faint[np.isin(faint["class"], ["all", "metal-poor", "above 9000 K"])]
     faint["class"] = [f"G = {row['G']:g}, {row['class']}" for row in faint]
     for name, rows in {
         "scores": _by_class(model.validate(batch, table)),
+        "calibration": _by_class(second),
         "faint": _by_class(faint),
         "altered": _altered(robustness.altered(model, batch, known)),
         "dust": _against_dust_map(model, batch, table),

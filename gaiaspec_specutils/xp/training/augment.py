@@ -19,6 +19,8 @@ _MAX_EXTRA_NOISE = 2.2
 #: The scatter of real errors about the typical ones, in the natural logarithm.
 _ERROR_SCATTER = 0.25
 _DEREDDENED_SHARE, _RESAMPLED_SHARE, _SAMPLINGS = 0.08, 0.08, 24
+#: Published extinction curves differ by up to this rms, in A_V, between about this many points.
+_MAX_CURVE_ERROR, _CURVE_KNOTS = 0.04, 12
 #: A_G / A_V, roughly.
 G_PER_V = 0.8
 
@@ -58,7 +60,7 @@ class Augmenter:
         """One copy of each star, altered in any of the ways that the model must cope with."""
         stars = stars[np.arange(len(stars))]
         rows = self._some(np.isfinite(stars.labels[:, 4]) * _DEREDDENED_SHARE)
-        removed = stars.labels[rows, 4].clip(0) / G_PER_V * self.rng.uniform(0.4, 1.1, len(rows))
+        removed = stars.labels[rows, 4].clip(0) / G_PER_V * self.rng.uniform(0.7, 1.1, len(rows))
         removed += self.rng.uniform(-2.4, 1.2, len(rows)).clip(0)  # a third are overcorrected
         stars[rows] = self.reddened(stars[rows], -removed)
 
@@ -74,7 +76,12 @@ class Augmenter:
 
     def reddened(self, stars: Stars, a_v: np.ndarray) -> Stars:
         """Stars behind more dust or, for a negative A_V, less. The curve varies between them."""
-        curve = extinction_curve(self.grid.wavelength, self.rng.uniform(2.7, 3.6, len(stars)))
+        wavelength, count = self.grid.wavelength, len(stars)
+        knots = np.geomspace(wavelength[0], wavelength[-1], _CURVE_KNOTS)
+        size = self.rng.uniform(0, _MAX_CURVE_ERROR, (count, 1))
+        bends = size * self.rng.standard_normal((count, _CURVE_KNOTS))
+        curve = extinction_curve(wavelength, self.rng.uniform(2.7, 3.6, count))
+        curve += bends @ CubicSpline(knots, np.eye(_CURVE_KNOTS), bc_type="natural")(wavelength).T
         passed = (10 ** (-0.4 * a_v[:, None] * curve)).astype(np.float32)
         flux, labels = stars.flux * passed, stars.labels.copy()
         labels[:, 4] += self.instrument.magnitude(flux) - self.instrument.magnitude(stars.flux)

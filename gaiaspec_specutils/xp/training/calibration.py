@@ -25,6 +25,8 @@ from .augment import Augmenter, Stars
 COVERAGE = 0.683
 #: The shares of ordinary stars that the chi-square, and the classifier, may call poor fits.
 _CHI2_FALSE_ALARMS, _CLASSIFIER_FALSE_ALARMS = 0.005, 0.009
+#: A star may be hot above this chance; or above a higher one, if more cool stars than this have it.
+_HOT_CHANCE, _HOT_FALSE_ALARMS = 0.01, 0.04
 #: Labels may lie this far beyond the bulk of the training stars'.
 _MARGINS = np.array([0, 0.3, 0.1, 0.15, 0.1])
 #: Below this A_G a spectrum was dereddened by more than its dust.
@@ -112,5 +114,6 @@ def limits(training_labels: np.ndarray, ordinary: Estimates) -> Limits:
         upper,
         np.quantile(ordinary.chi2, 1 - _CHI2_FALSE_ALARMS),
         np.quantile(ordinary.chances[:, 2:].sum(axis=1), 1 - _CLASSIFIER_FALSE_ALARMS),
+        np.maximum(_HOT_CHANCE, np.quantile(ordinary.chances[:, 1], 1 - _HOT_FALSE_ALARMS)),
         counts[0] <= 10 * counts[1] + 2,
     )

@@ -59,7 +59,7 @@ def other_objects(augment: Augmenter, stars: Stars) -> Stars:
     at_rest, narrow = np.ones((count, 1)), draw(0.5, 1) / _RESOLVING_POWER
     teff = draw(3500, 50000)
     black_body = wavelength**-5 / np.expm1(1.4388e7 / (wavelength * teff))
-    depth = rng.uniform(0, 0.7, (count, 1)) * (teff > 6000)
+    depth = rng.uniform(-0.3, 0.7, (count, 1)).clip(0) * (teff > 6000)
     choices = [
         black_body * np.exp(-depth * lines(_BALMER, at_rest, draw(0.007, 0.02))),
         (wavelength / 600) ** rng.uniform(-2.5, 1, (count, 1))

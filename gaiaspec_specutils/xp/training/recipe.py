@@ -110,6 +110,8 @@ def _usable(
         )
     known = known[keep]
     if origin is None:
+        if batch.release not in (None, XPModel.read().release):
+            raise InputError(f"training on {batch.release} needs a column extinction_g or ks_m")
         known.labels[:, 4] = fit_spectra(batch[keep])[1].labels[:, 4]
     return keep, known, origin or "the bundled model"
 

@@ -13,7 +13,7 @@ from ...io.batch import stack_batches
 from ..estimator import LABELS
 from ..fit import Fits, fit_spectra
 from ..model import Spectra, XPModel
-from ..sampling import per_wavelength
+from ..sampling import good_pixels, per_wavelength
 from .stars import References, references, sky_cells
 
 _MIN_CLASS = 5
@@ -28,6 +28,7 @@ def validate_model(model: XPModel, spectra: Spectra, labels: Any) -> Table:
     batch = stack_batches([per_wavelength(part) for part in to_batches(spectra)])
     known = references(batch, labels, model.parts.instrument)[0]
     rows = unseen(model, batch.source_id) & np.isfinite(known.labels[:, 0])
+    rows &= good_pixels(batch).any(axis=1)  # the archive had none for the others
     if rows.sum() < _MIN_CLASS:
         raise InputError(
             f"only {rows.sum()} labelled stars lie outside the sky cells that the model learned "
