@@ -5,6 +5,8 @@ Each test begins with a statistic that costs little, so that only a few stars ar
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...catalog.results import Findings
 from ..chunk import ChunkFit
 from .calcium import core_filling, filled_lines, flux_offset
@@ -18,11 +20,14 @@ def guarded(chunk: ChunkFit) -> ChunkFit:
     residuals = chunk.grid.residuals(chunk.seen, chunk.found)
     filling = core_filling(chunk, residuals)
     filled = filled_lines(chunk, residuals, filling)
-    followed, labels = renormalised(chunk, residuals, filling, ~filled)
+    offset_gain = flux_offset(chunk, residuals, filling, ~filled)
+    followed, labels = renormalised(
+        chunk, residuals, filling, np.where(filled, np.inf, offset_gain)
+    )
     flags = {
         "filled_lines": filled,
         "renormalised": followed,
-        "flux_offset": flux_offset(chunk, residuals, filling, ~(filled | followed)),
+        "flux_offset": (offset_gain > 0) & ~followed,
         "smoothed": smoothed(chunk, residuals),
         "errors_too_small": errors_too_small(chunk, residuals),
     }

@@ -22,6 +22,8 @@ _SMOOTH_RUNS = ((2, 3, 0.03), (4, 3, 0.1))
 #: An offset is flagged beyond this share of the continuum and this many errors, in quadrature.
 #: Real stars without one scatter by 0.03.
 MIN_OFFSET, OFFSET_ERRORS = 0.07, 2.2
+#: In place of the first for other instruments, whose scattered light and profiles are not known.
+OTHER_MIN_OFFSET = 0.12
 #: Prior widths that only keep the linearised fit finite.
 _LOOSE = 3.0
 
@@ -65,16 +67,16 @@ def filled_lines(chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray) ->
 def flux_offset(
     chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """The stars whose lines are all too shallow, or all too deep, by one factor.
+    """The chi-square that an offset gains where all lines are too shallow, or too deep; else 0.
 
     Lower abundances mimic that in weak lines but not in strong ones. Activity fills the calcium
     cores alone, so the cores and the fitted lines must both show it.
     """
-    flagged = np.zeros(len(filling), bool)
+    gain = np.zeros(len(filling))
     wanted = wanted & ~any_of(chunk.summary.flags, MASKING)
     rows = np.flatnonzero(wanted & (np.abs(filling) > SUSPECT_FILLING))
     if not len(rows):
-        return flagged
+        return gain
     parameters, seen = chunk.found[rows].parameters, chunk.seen[rows]
     width = np.full(parameters.shape[1], _LOOSE)
     fit = Linearised.at(chunk.grid.problem(seen), parameters, np.arange(len(rows)), width)
@@ -83,5 +85,9 @@ def flux_offset(
     information = np.vecdot(change, change) + 1e-6
     offset = np.vecdot(change, residuals[rows] * fit.root_weight) / information
     error = np.sqrt((1 + 2 * seen.correlation) / information)
-    flagged[rows] = offset * np.sign(filling[rows]) > np.hypot(MIN_OFFSET, OFFSET_ERRORS * error)
-    return flagged
+    least = MIN_OFFSET if chunk.grid.resolving_power is None else OTHER_MIN_OFFSET
+    shown = offset * np.sign(filling[rows]) > np.hypot(least, OFFSET_ERRORS * error)
+    deep = filling[rows] < -least  # which no activity explains, so less evidence will do
+    shown |= deep & (-offset > np.hypot(least / 2, error))
+    gain[rows] = np.where(shown, offset**2 * information, 0)
+    return gain

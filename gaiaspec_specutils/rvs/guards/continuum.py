@@ -6,6 +6,7 @@ which passes for a low metallicity or gravity. The test gives the continuum a bu
 
 import numpy as np
 
+from ...cannon.fit.coverage import BROADENING_LABELS
 from ...cannon.fit.estimates import Estimates, standard_errors
 from ...cannon.fit.solver.kernels import as_vectors, f32, kernel, products, vectors
 from ...cannon.model.instrument import RVS
@@ -22,40 +23,56 @@ _WING = 0.5
 _VELOCITY_STEP = 40.0
 #: A star is fitted again if, with the labels held, a bump would gain this much chi-square.
 _SUSPECT_GAIN = 4.0
-#: A star is flagged if it passes either (gain in chi-square, height, move of a label in errors).
-_LIMITS = ((20.0, 0.02, 1.0), (60.0, 0.035, 0.0))
+#: A star is flagged if it passes any (gain in chi-square, height, move of a label in errors).
+_LIMITS = ((20.0, 0.02, 1.0), (40.0, 0.005, 1.3), (60.0, 0.035, 0.0))
+#: Other instruments have ripples of their own, so their gains count this much less.
+_RIPPLE_ALLOWANCE = 2.0
+#: Below this [Fe/H], lost wings may have led the first fit far astray. The second starts afresh.
+_ASTRAY_FE_H = -1.5
 #: The second fit is followed to its end only if its first steps gain this much.
 _ROUGH_GAIN = 0.6 * min(gain for gain, _, _ in _LIMITS)
 
 
 def renormalised(
-    chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray, wanted: np.ndarray
+    chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray, rival_gain: np.ndarray
 ) -> tuple[np.ndarray, Labels]:
-    """The stars that need the bumps, and every star's labels, for those from the fit with them."""
+    """The stars that need the bumps, and every star's labels, for those from the fit with them.
+
+    The bumps must gain more chi-square than another kind of damage would, ``rival_gain``.
+    """
     grid, flags = chunk.grid, chunk.summary.flags
     flagged, labels = np.zeros(len(filling), bool), chunk.labels
     if not len(grid.continuum):
         return flagged, labels
-    suspect = any_of(flags, MASKING) | (np.abs(filling) > SUSPECT_FILLING)
+    astray = any_of(flags, MASKING) | _metal_poor(chunk)
+    suspect = astray | (np.abs(filling) > SUSPECT_FILLING)
     frames = np.round(np.nan_to_num(chunk.found.velocity) / _VELOCITY_STEP) * _VELOCITY_STEP
     for frame in np.unique(frames):
         bumps = _bumps(grid.bins.wavelength / (1 + frame / LIGHT_SPEED))
-        rows = np.flatnonzero((frames == frame) & wanted & ~flags["no_data"])
+        rows = np.flatnonzero((frames == frame) & (rival_gain < np.inf) & ~flags["no_data"])
         if not grid.measures_noise:
-            rows = rows[
-                suspect[rows]
-                | (_gain_with_labels_held(chunk, residuals, rows, bumps) > _SUSPECT_GAIN)
-            ]
-        if len(rows):
-            first = chunk.found[rows]
-            rough = grid.refit(chunk.seen[rows], first, bumps, _ROUGH_GAIN)
-            rows = rows[_gain(first, rough) > _ROUGH_GAIN]
-        if len(rows):
-            needed, better = _refitted(chunk, rows, bumps)
+            gain = _gain_with_labels_held(chunk, residuals, rows, bumps)
+            rows = rows[suspect[rows] | (gain > _SUSPECT_GAIN)]
+        if not len(rows):
+            continue
+        start = chunk.found[rows]
+        start.coordinates[astray[rows]] = 0
+        rough = grid.refit(chunk.seen[rows], start, bumps, _ROUGH_GAIN)
+        promising = _gain(start, rough) > _ROUGH_GAIN
+        promising &= start.chi2 - rough.chi2 > rival_gain[rows]
+        if len(rows := rows[promising]):
+            needed, better = _refitted(chunk, rows, start[promising], bumps)
             if needed.any():
                 labels = labels[np.arange(len(labels))] if labels is chunk.labels else labels
                 flagged[rows], labels[rows[needed]] = needed, better[needed]
     return flagged, labels
+
+
+def _metal_poor(chunk: ChunkFit) -> np.ndarray:
+    scaling = chunk.grid.model.scaling
+    if "fe_h" not in scaling.names:
+        return np.zeros(len(chunk.found), bool)
+    return scaling.labels(chunk.found.coordinates)[:, scaling.names.index("fe_h")] < _ASTRAY_FE_H
 
 
 def _bumps(wavelength: np.ndarray) -> np.ndarray:
@@ -105,14 +122,17 @@ def _gain(first: Estimates, second: Estimates) -> np.ndarray:
     return (first.chi2 - second.chi2) / (second.chi2 / second.dof + 0.02)
 
 
-def _refitted(chunk: ChunkFit, rows: np.ndarray, bumps: np.ndarray) -> tuple[np.ndarray, Labels]:
+def _refitted(
+    chunk: ChunkFit, rows: np.ndarray, start: Estimates, bumps: np.ndarray
+) -> tuple[np.ndarray, Labels]:
     """Which of these stars need the bumps, and their labels with them."""
     model, seen, first = chunk.grid.model, chunk.seen[rows], chunk.found[rows]
-    found = chunk.grid.refit(seen, first, bumps)
-    gain = _gain(first, found)
+    found = chunk.grid.refit(seen, start, bumps)
+    gain = _gain(first, found) / (1 if chunk.grid.resolving_power is None else _RIPPLE_ALLOWANCE)
     height = found.continuum[:, -3:] @ _bumps(np.array([RVS.lines[1] + _WING]))[:, 0]
     errors = standard_errors(chunk.labels.covariance[rows])
-    move = np.max(np.abs(found.coordinates - first.coordinates) / errors, axis=1)
+    moves = np.abs(found.coordinates - first.coordinates) / errors
+    move = np.max(moves, axis=1, where=~np.isin(model.scaling.names, BROADENING_LABELS), initial=0)
     needed = np.any([(gain > g) & (height > h) & (move >= m) for g, h, m in _LIMITS], axis=0)
     if not needed.any():
         return needed, chunk.labels[rows]

@@ -8,9 +8,10 @@ from ..chunk import ChunkFit
 
 #: Smoothing that leaves the broadening below this many km/s has done no harm.
 MIN_BROADENING = 6.0
-#: Smoothed noise varies from bin to bin by less than these shares: of what the errors predict, and
-#: of what the residuals' own size does. Real RVS spectra give 0.85 and more for the first.
-MAX_ROUGHNESS, MAX_OWN_ROUGHNESS = 0.55, 0.7
+#: Smoothed noise varies from bin to bin by less than either pair of shares: of what the errors
+#: predict, and of what the residuals' own size does. Real RVS spectra give 0.85 and more for the
+#: first. The second pair is for bright stars, whose residuals are mostly the model's error.
+MAX_ROUGHNESS = ((0.55, 0.75), (0.8, 0.45))
 #: The mean square of second differences of RVS noise in bins of 0.04 nm, over its variance.
 _RVS_ROUGHNESS = 4.1
 #: The square of a second difference counts up to this, so that spikes do not.
@@ -34,7 +35,8 @@ def smoothed(chunk: ChunkFit, residuals: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero((speeds > MIN_BROADENING).any(axis=1))
     if len(rows):
         size, roughness = _mean_squares(chunk, residuals, rows, 16.0)
-        flagged[rows] = (roughness < MAX_ROUGHNESS) & (roughness < MAX_OWN_ROUGHNESS * size)
+        for predicted, own in MAX_ROUGHNESS:
+            flagged[rows] |= roughness < np.minimum(predicted, own * size)
         flagged[rows] &= size > 1e-3  # without noise there is nothing to tell by
     return flagged
 
