@@ -214,6 +214,10 @@ def _read_columns(path: str | os.PathLike[str], columns: Sequence[str]) -> Table
     return vstack(list(io.iter_table(path, columns=columns)), metadata_conflicts="silent")
 
 
+#: Further columns that the training and validation of XP models read.
+_XP_EXTRAS = ("extinction_g", "phot_g_mean_mag", "ak_targ", "weak_reference")
+
+
 def load_labels(
     catalogue: CatalogueLike,
     *,
@@ -235,7 +239,8 @@ def load_labels(
     `~astropy.table.Table`
         One row a star: ``source_id``; ``teff``, ``logg``, ``fe_h`` and ``alpha_fe``, each with its
         ``_error``; and 2MASS's ``ks_m``. Gaps are NaN, and so is an abundance that is flagged.
-        ``meta["alpha"]`` names the survey's label that stands for ``alpha_fe``.
+        ``meta["alpha"]`` names the survey's label that stands for ``alpha_fe``. The columns
+        ``extinction_g``, ``phot_g_mean_mag``, ``ak_targ`` and ``weak_reference`` stay, if any.
     """
     with open_catalogue(catalogue, survey, report) as source:
         alpha = source.survey.labels[3] if source.survey.labels else "alpha_fe"
@@ -243,7 +248,9 @@ def load_labels(
         source.require(["teff"])
         columns = {label: own for label in names if (own := source.label_column(names[label]))}
         ks = source.column(source.survey.ks)
-        table = source.cut(source.read([*columns.values(), ks], names.values()), (), min_snr)
+        extras = {name: own for name in _XP_EXTRAS if (own := source.column(name))}
+        wanted = [*columns.values(), ks, *extras.values()]
+        table = source.cut(source.read(wanted, names.values()), (), min_snr)
         found = source.labels(table, columns)
         stars = Table(meta={"survey": source.survey.title, "alpha": alpha})
         for label, name in names.items():
@@ -254,4 +261,6 @@ def load_labels(
                 stars[each] = np.where(good, found.columns.get(each, np.nan), np.nan)
         magnitude = float_values(table, ks) if ks else np.full(len(table), np.nan)
         stars["ks_m"] = np.where(np.abs(magnitude) < 30, magnitude, np.nan)
+        for name, own in extras.items():
+            stars[name] = float_values(table, own)
         return source.one_row_each(stars, table)

@@ -14,6 +14,7 @@ def run(*arguments):
 
 def test_a_model_is_trained_from_files_and_scored_on_other_cells(tmp_path, capsys):
     labels = population(500, seed=2)
+    labels["weak_reference"] = labels["teff"] > 6000
     labels.write(tmp_path / "labels.csv")
     write_spectra(simulated(labels), tmp_path / "xp.parquet")
     stars = tmp_path / "labels.csv", "--spectra", tmp_path / "xp.parquet"
@@ -21,6 +22,7 @@ def test_a_model_is_trained_from_files_and_scored_on_other_cells(tmp_path, capsy
     model = gs.XPModel.read(tmp_path / "mine.npz")
     printed = capsys.readouterr().out
     assert model.name.startswith("mine (") and model.name in printed and "coverage" in printed
+    assert model.provenance["extinction_from"] == "the catalogue"
 
     scores = tmp_path / "scores.ecsv"
     assert run("validate", "xp", *stars, "--model", tmp_path / "mine.npz", "-o", scores) == 0
