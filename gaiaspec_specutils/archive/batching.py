@@ -100,7 +100,7 @@ def lookup_rows(
     rows = pa.concat_tables(parts, promote_options="permissive")
     asked = pa.array(keys.filled(0), mask=np.ma.getmaskarray(keys))
     ordered = rows.take(pc.index_in(asked, rows[0].combine_chunks()))
-    return Table(from_arrow(ordered, copy=True), masked=True, copy=False)
+    return from_arrow(ordered, copy=True, masked=True)
 
 
 def require_columns(table: Table, columns: list[str]) -> Table:
@@ -110,6 +110,8 @@ def require_columns(table: Table, columns: list[str]) -> Table:
         raise ArchiveError(f"the reply lacks the columns {', '.join(absent)}")
     if table[names[columns[0]]].dtype.kind != "i":
         raise ArchiveError(f"the reply's {columns[0]} column does not hold integers")
+    if table.colnames == columns:
+        return table
     return Table([table[names[name]] for name in columns], names=columns, copy=False)
 
 

@@ -133,20 +133,13 @@ class SpectrumCache(Cache):
         return StarSpectrum(self._grids[grid], *values)
 
     def store(self, source_id: int, spectrum: StarSpectrum) -> None:
-        grid = self._store_grid(spectrum.wavelength)
+        grid = digest(wavelength := spectrum.wavelength.astype("<f8").tobytes())
+        if grid not in self._grids:
+            self._write(f"grids/{grid.hex()}", wavelength)
+            self._grids[grid] = spectrum.wavelength
         values = np.array([spectrum.flux, spectrum.error], "<f4").tobytes()
         header = _SPECTRUM_HEADER.pack(source_id, grid)
         self._write(self._name(source_id, "spectrum"), header + values)
-
-    def _store_grid(self, wavelength: np.ndarray) -> bytes:
-        for grid, known in self._grids.items():
-            if np.array_equal(known, wavelength):
-                return grid
-        content = wavelength.astype("<f8").tobytes()
-        grid = digest(content)
-        self._write(f"grids/{grid.hex()}", content)
-        self._grids[grid] = wavelength
-        return grid
 
 
 class RowCache(Cache):

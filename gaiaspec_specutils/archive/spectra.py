@@ -10,16 +10,15 @@ from astropy import units as u
 from tqdm import tqdm
 
 from ..exceptions import ArchiveError, InputError, import_extra
-from ..io import GaiaSpectrum, SpectrumBatch, check_chunk_size, to_spectrum
+from ..io import GaiaSpectrum, SpectrumBatch, check_chunk_size, parse_spectra, to_spectrum
+from ..io.batch import describe_grid, same_grid
+from ..io.layouts import XP_UNIT
 from . import cds, client
 from .batching import download_batches, name_some, progress_bar, warn_missing
 from .cache import SpectrumCache, StarSpectrum
 from .config import Release, conf, get_release
-from .datalink import reply_spectra
 from .targets import Stars, Targets, resolve_targets
 from .transport import NoDataError, TemporaryError, with_retries
-
-_GRID_TOLERANCE = 1e-4  # nm: above float32 rounding, and far below a pixel.
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,6 @@ class _Product:
     server: str
     batch_size: int
     download: Callable[[list[int]], list[SpectrumBatch]]
-
-    @property
-    def unit(self) -> u.UnitBase:
-        return u.dimensionless_unscaled if self.title == "RVS" else u.W / u.m**2 / u.nm
 
 
 def fetch_rvs(
@@ -196,7 +191,7 @@ def _rvs(release_name: str, service: str) -> _Product:
 def _datalink_product(key: str, title: str, release: Release) -> _Product:
     def download(ids: list[int]) -> list[SpectrumBatch]:
         reply = client.load_data(ids, release.retrieval_types[key], release)
-        return reply_spectra(reply, f"the Gaia {release.name} reply", key.partition("-")[0])
+        return parse_spectra(reply, "the reply", key.partition("-")[0]) if reply else []
 
     source = client.SERVICE, conf.server, client.datalink_batch_size()
     return _Product(key, title, release, *source, download)
@@ -262,9 +257,8 @@ def _collect(
 
 
 def _download(product: _Product, ids: list[int]) -> dict[int, StarSpectrum]:
-    batches, asked, spectra = product.download(ids), set(ids), {}
-    for batch in batches:
-        _check_grid(batches[0].wavelength, batch.wavelength)
+    asked, spectra = set(ids), {}
+    for batch in product.download(ids):
         rows = zip(batch.source_id.tolist(), batch.flux, batch.error, strict=True)
         for source_id, *values in rows:
             if source_id not in asked:
@@ -273,16 +267,6 @@ def _download(product: _Product, ids: list[int]) -> dict[int, StarSpectrum]:
                 )
             spectra[source_id] = StarSpectrum(batch.wavelength, *values)
     return spectra
-
-
-def _check_grid(expected: np.ndarray, wavelength: np.ndarray) -> None:
-    if wavelength is not expected and (
-        wavelength.shape != expected.shape or np.abs(wavelength - expected).max() > _GRID_TOLERANCE
-    ):
-        raise ArchiveError(
-            "the spectra received are on different wavelength grids "
-            f"({len(expected)} and {len(wavelength)} pixels), so they cannot be stacked"
-        )
 
 
 def _stack(
@@ -294,6 +278,11 @@ def _stack(
     flux, error = np.full((2, len(ids), len(wavelength)), np.nan, np.float32)
     for row, source_id in enumerate(ids.tolist()):
         if spectrum := found.get(source_id):
-            _check_grid(wavelength, spectrum.wavelength)
+            if not same_grid(wavelength, spectrum.wavelength):
+                raise ArchiveError(
+                    "the spectra received are on different wavelength grids, of "
+                    f"{describe_grid(wavelength)} and {describe_grid(spectrum.wavelength)}"
+                )
             flux[row], error[row] = spectrum.flux, spectrum.error
-    return SpectrumBatch(wavelength.copy(), flux, error, ids, product.unit, product.release.name)
+    unit = u.dimensionless_unscaled if product.title == "RVS" else XP_UNIT
+    return SpectrumBatch(wavelength.copy(), flux, error, ids, unit, product.release.name)

@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from ..catalog.ids import as_source_ids, table_source_ids
 from .arrow import from_arrow, table_meta, to_arrow
 from .batch import SpectrumBatch, stack_batches
 from .layouts import NotSpectrumError
@@ -31,7 +30,6 @@ __all__ = [
     "NotSpectrumError",
     "PathLike",
     "SpectrumBatch",
-    "as_source_ids",
     "atomic_path",
     "check_chunk_size",
     "check_output",
@@ -52,7 +50,6 @@ __all__ = [
     "row_groups",
     "stack_batches",
     "table_meta",
-    "table_source_ids",
     "table_spectra",
     "to_arrow",
     "to_batches",

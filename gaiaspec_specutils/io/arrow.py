@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.io.misc import yaml
-from astropy.table import Column, MaskedColumn, Table, represent_mixins_as_columns
+from astropy.table import Column, MaskedColumn, QTable, Table, represent_mixins_as_columns
 
 from ..catalog.text import decoded
 from .source import quiet_astropy
@@ -75,7 +75,8 @@ def table_meta(schema: pa.Schema) -> dict[str, Any]:
 
 def to_arrow(table: Table) -> pa.Table:
     """A Table or QTable as an Arrow table, with nulls for masks. Numeric memory is shared."""
-    arrays, notes, table = {}, {}, Table(table, copy=False)
+    arrays, notes = {}, {}
+    table = Table(table, copy=False) if isinstance(table, QTable) else table
     if not all(isinstance(column, Column) for column in table.itercols()):
         table = represent_mixins_as_columns(table, exclude_classes=(Column,))
         table.meta[MIXINS_KEY] = yaml.dump(table.meta.get(SERIALIZED, {}))
@@ -103,21 +104,24 @@ def to_array(values: np.ndarray, mask: Any = np.ma.nomask) -> pa.Array:
     return array.cast(pa.string()) if pa.types.is_null(array.type) else array
 
 
-def from_arrow(arrow: pa.Table | pa.RecordBatch, *, copy: bool = False) -> Table:
+def from_arrow(
+    arrow: pa.Table | pa.RecordBatch, *, copy: bool = False, masked: bool = False
+) -> Table:
     """An Arrow table as a Table, with nulls and NaN masked. Integers stay integers.
 
     Numeric columns without nulls share Arrow's memory and are read-only, unless ``copy`` is true.
+    With ``masked``, even the columns without gaps have a mask.
     """
     columns = []
     for field, array in zip(arrow.schema, arrow.columns, strict=True):
         values, mask = to_numpy(array)
         if copy and not values.flags.writeable:
             values = values.copy()
-        if mask.any():
+        if masked or mask.any():
             columns.append(MaskedColumn(values, mask=mask, copy=False, **column_details(field)))
         else:
             columns.append(Column(values, copy=False, **column_details(field)))
-    return Table(columns, meta=table_meta(arrow.schema), copy=False)
+    return Table(columns, meta=table_meta(arrow.schema), masked=masked, copy=False)
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, Any]:

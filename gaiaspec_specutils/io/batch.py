@@ -47,9 +47,9 @@ class SpectrumBatch:
 
 def same_grid(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two wavelength grids are equal but for rounding."""
-    if first.shape != second.shape or abs(first[0] - second[0]) > _TOLERANCE * first[0]:
-        return False
-    return first is second or bool((abs(first - second) <= _TOLERANCE * first).all())
+    return first is second or (
+        first.shape == second.shape and bool((abs(first - second) <= _TOLERANCE * first).all())
+    )
 
 
 def _concatenate(batches: Sequence[SpectrumBatch]) -> SpectrumBatch:

@@ -108,8 +108,6 @@ def in_nanometres(values: np.ndarray, unit_text: str | None) -> np.ndarray:
         exact = exact.round(decimals)  # undo the rounding of 846.01 to single precision
     if unit_text and unit_text.strip():
         unit = _WAVELENGTH_UNITS.get(unit_text.strip().lower()) or parse_unit(unit_text)
-        if unit is u.nm:
-            return exact.round(9)
         if unit is None or not unit.is_equivalent(u.nm, u.spectral()):
             raise InputError(f"the wavelengths are in {unit_text!r}, which is not a spectral unit")
         return unit.to(u.nm, exact, u.spectral()).round(9)

@@ -81,7 +81,7 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         """The content as a stream, decompressed."""
         with self.open_stored() as stream:
-            yield io.BufferedReader(_Gunzipped(stream, self)) if self.gzipped else stream
+            yield io.BufferedReader(_Gunzipped(stream, self), 2**16) if self.gzipped else stream
 
     @cached_property
     def kind(self) -> str:

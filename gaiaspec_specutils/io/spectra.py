@@ -32,7 +32,7 @@ from .layouts import (
     not_a_spectrum,
 )
 from .paths import PathLike, as_list, expand_paths
-from .plain_csv import read_plain_csv
+from .shortcuts import read_plain_csv, twin_reader
 from .source import Source, named_errors, quiet_astropy
 from .spectrum import GaiaSpectrum, each_batch, to_spectrum
 from .tables import check_chunk_size, regrouped
@@ -157,14 +157,19 @@ def source_batches(
 
 def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
     """The archive's zips mix products. Coefficients are sampled only if nothing else is there."""
-    reason, found = "it has no data files", False
+    reason, found, read_twin = "it has no data files", False, None
     for sample in (False, True) if product == "xp" else (False,):
         for member in source.members():
             if member.open_stored().read(4) == b"PK\3\4":
                 raise InputError(f"{member.name}: a zip within a zip is not read")
+            if read_twin and (star := read_twin(member)):
+                yield star
+                continue
             try:
-                yield from source_batches(member, product, sample=sample)
-                found = True
+                for batch in source_batches(member, product, sample=sample):
+                    if not found:
+                        found, read_twin = True, twin_reader(member, batch)
+                    yield batch
             except NotSpectrumError as error:
                 reason = str(error)
         if found:

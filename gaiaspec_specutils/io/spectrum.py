@@ -180,9 +180,7 @@ def _bridged(
     return flux, np.where(blank, np.nan, error)
 
 
-def to_spectrum(
-    batch: SpectrumBatch, *, unit: u.UnitBase | None = None, single: bool = False
-) -> GaiaSpectrum:
+def to_spectrum(batch: SpectrumBatch, *, single: bool = False) -> GaiaSpectrum:
     """A batch as a stack that shares its arrays, or a ``single`` star as a 1-D spectrum."""
     if single and len(batch) != 1:
         raise InputError(f"a 1-D spectrum needs a batch of one star, not {len(batch)}")
@@ -191,13 +189,12 @@ def to_spectrum(
     mask &= np.isfinite(batch.error[stars])
     np.logical_not(mask, out=mask)
     flux, error = _bridged(batch.flux[stars], batch.error[stars], mask)
-    unit = batch.unit if unit is None else unit
     meta = {"release": batch.release} if batch.release else {}
     return GaiaSpectrum(
-        flux=flux << unit,
+        flux=flux << batch.unit,
         spectral_axis=batch.wavelength * u.nm,
         spectral_axis_index=-1,
-        uncertainty=StdDevUncertainty(error, unit=unit, copy=False),
+        uncertainty=StdDevUncertainty(error, unit=batch.unit, copy=False),
         mask=mask,
         meta=_with_ids(meta, np.ma.asarray(batch.source_id)[stars]),
     )
@@ -277,8 +274,6 @@ def _blanked(array: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
 
 def _nanometres(axis: u.Quantity) -> np.ndarray:
     try:
-        if axis.unit is u.nm:
-            return np.asarray(axis, np.float64)
         if axis.unit.is_equivalent(u.nm):
             return axis.unit.to(u.nm, np.asarray(axis, np.float64))
         return np.asarray(axis.to(u.nm), np.float64)

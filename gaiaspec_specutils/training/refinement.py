@@ -160,7 +160,6 @@ def _residuals(chunk: ChunkFit, values: np.ndarray, known: list[int]) -> _Residu
         model = model_flux(core, grid.basis, coordinates[[row]], velocity, pixels)[0]
         flux, error = (a[row, band] / chunk.scale[row] for a in (batch.flux, batch.error))
         good = np.isfinite(flux + error + model) & (error > 0)
-        good &= True if batch.mask is None else ~batch.mask[row, band]
         rest = pixels / (1 + velocity / LIGHT_SPEED)
         good &= outside(rest, core.settings.masked)
         good &= np.repeat(np.isfinite(chunk.seen.variance[row]), grid.bins.size)

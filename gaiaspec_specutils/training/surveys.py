@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .. import io
 from ..archive.catalogues import Catalogue, CatalogueLike, Report, keep, no_report, open_catalogue
 from ..catalog.columns import error_column, float_values
+from ..catalog.ids import as_source_ids, table_source_ids
 from ..catalog.labels import possible_values
 from ..exceptions import InputError
 from .training_set import choose_labels
@@ -156,7 +157,7 @@ def _cut(
 def _ids(stars: ArrayLike | Table | Path) -> np.ma.MaskedArray:
     if isinstance(stars, str | Path):
         return io.read_ids(stars)
-    return io.table_source_ids(stars) if isinstance(stars, Table) else io.as_source_ids(stars)
+    return table_source_ids(stars) if isinstance(stars, Table) else as_source_ids(stars)
 
 
 def check_left(stars: Table) -> None:

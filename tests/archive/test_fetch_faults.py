@@ -226,14 +226,18 @@ import astroquery.vizier, pyvo
 from gaiaspec_specutils import archive
 imported = True
 assert archive.conf.server == {archive.url!r}
+print("ready", flush=True)
 print(archive.fetch_rvs({IDS[:60]}).flux.value[:, 0].tolist())
 assert "astroquery.gaia" not in sys.modules
 """
-    command = [sys.executable, "-c", script]
-    workers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     expected = level(IDS[:60]).tolist()
-    assert [worker.communicate()[0] for worker in workers] == [f"{expected}\n"] * 2
-    assert [worker.returncode for worker in workers] == [0, 0]
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
+    ) as other:
+        assert other.stdout.readline() == "ready\n"
+        assert fetch_rvs(IDS[:60]).flux.value[:, 0].tolist() == expected
+        assert other.stdout.read() == f"{expected}\n"
+    assert other.returncode == 0
     archive.fail("refusal")
     assert fetch_rvs(IDS[:60]).flux.value[:, 0].tolist() == expected
 

@@ -68,7 +68,7 @@ def test_round_trip(tmp_path, suffix):
     assert_holds(Spectrum.read(path), batch)
     with pytest.raises(InputError, match="exists"):
         write_spectra(batch, path)
-    to_spectrum(batch, unit=u.Jy)[2].write(path, format="Gaia RVS", overwrite=True)
+    to_spectrum(replace(batch, unit=u.Jy))[2].write(path, format="Gaia RVS", overwrite=True)
     star = Spectrum.read(path)
     assert (star.shape, star.source_id) == ((300,), None)
     assert star.unit == (u.one if suffix == "csv" else u.Jy)

@@ -9,6 +9,7 @@ from astropy.table import MaskedColumn, QTable, Table, vstack
 from astropy.utils.masked import Masked
 from io_samples import IDS, save, zipped
 
+from gaiaspec_specutils.catalog.ids import table_source_ids
 from gaiaspec_specutils.exceptions import InputError
 from gaiaspec_specutils.io import (
     atomic_path,
@@ -16,7 +17,6 @@ from gaiaspec_specutils.io import (
     iter_table,
     read_ids,
     read_table,
-    table_source_ids,
     to_arrow,
     write_table,
 )
