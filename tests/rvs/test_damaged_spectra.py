@@ -42,7 +42,7 @@ def test_damage_is_named(stars, change, flag):
 def test_no_width_of_running_median_leaves_wrong_reliable_labels(snr):
     truth = population(24)
     spectra = gs.simulate_rvs(truth, snr=snr, seed=snr)
-    for width in (101, 151, 301, 701):
+    for width in (51, 101, 301, 701):
         table = gs.fit_labels(altered(spectra, lambda flux, w=width: running_median(flux, w)))
         for name in ("teff", "logg", "fe_h"):
             miss = np.abs(numbers(table[name]) - truth[name]) / numbers(table[f"{name}_error"])

@@ -29,6 +29,9 @@ _LIMITS = ((20.0, 0.02, 1.0), (40.0, 0.005, 1.3), (60.0, 0.035, 0.0))
 _RIPPLE_ALLOWANCE = 2.0
 #: Below this [Fe/H], lost wings may have led the first fit far astray. The second starts afresh.
 _ASTRAY_FE_H = -1.5
+#: Wings, at these nm from a line, are flattened if they have less than this share of a depth that
+#: should be at least that.
+_WINGS, _FLATTENED, _MIN_DEPTH = (0.3, 0.6), 0.5, 0.08
 #: The second fit is followed to its end only if its first steps gain this much.
 _ROUGH_GAIN = 0.6 * min(gain for gain, _, _ in _LIMITS)
 
@@ -65,7 +68,30 @@ def renormalised(
             if needed.any():
                 labels = labels[np.arange(len(labels))] if labels is chunk.labels else labels
                 flagged[rows], labels[rows[needed]] = needed, better[needed]
+    rows = np.flatnonzero((filling > 2 * SUSPECT_FILLING) & (rival_gain < np.inf) & ~flagged)
+    if len(rows):
+        flagged[rows] = _wings_flattened(chunk, rows)
     return flagged, labels
+
+
+def _wings_flattened(chunk: ChunkFit, rows: np.ndarray) -> np.ndarray:
+    """Whether the two strong lines have cores in absorption, and wings level with the continuum.
+
+    The fit takes such wings for emission and masks them, so that the bumps go unseen. Emission
+    that fills the wings would stand above the continuum in the cores.
+    """
+    grid, found, seen = chunk.grid, chunk.found[rows], chunk.seen[rows]
+    rest = grid.bins.wavelength / (1 + found.velocity[:, None] / LIGHT_SPEED)
+    distance = np.abs(rest[:, :, None] - RVS.lines[1:]).min(axis=2)
+    level, weight = found.continuum @ grid.continuum, 1 / seen.variance
+
+    def depth(flux: np.ndarray, inner: float, outer: float) -> np.ndarray:
+        weights = weight * (distance >= inner) * (distance < outer)
+        return np.vecdot(weights, 1 - flux / level) / (weights.sum(axis=1) + 1e-6)
+
+    wings, expected = depth(seen.flux, *_WINGS), depth(found.model, *_WINGS)
+    in_absorption = depth(seen.flux, 0, 0.1) > _MIN_DEPTH
+    return in_absorption & (expected > _MIN_DEPTH) & (wings < _FLATTENED * expected)
 
 
 def _metal_poor(chunk: ChunkFit) -> np.ndarray:
