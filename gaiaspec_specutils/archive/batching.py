@@ -70,7 +70,8 @@ def lookup_rows(
     download: Callable[[list[int]], Table],
     batch_size: int,
     cache: RowCache,
-    bar: tqdm,
+    label: str,
+    progress: bool | None = None,
 ) -> Table:
     """One row for each key, in order, from the cache or ``download``; masked where there is none.
 
@@ -79,7 +80,6 @@ def lookup_rows(
     distinct = np.array(list(dict.fromkeys(keys.compressed().tolist())), np.int64)
     parts = cache.load(distinct)
     needed = distinct[~np.isin(distinct, np.concatenate([distinct[:0], *(p[0] for p in parts)]))]
-    bar.update(len(keys) - len(needed))
 
     def download_and_keep(batch: list[int]) -> list[int]:
         part = to_arrow(download(batch))
@@ -91,7 +91,9 @@ def lookup_rows(
             cache.store(part)
         return part[0].to_pylist()
 
-    unsettled = download_batches(needed.tolist(), download_and_keep, batch_size, cache, bar)
+    with progress_bar(len(keys), label, progress) as bar:
+        bar.update(len(keys) - len(needed))
+        unsettled = download_batches(needed.tolist(), download_and_keep, batch_size, cache, bar)
     if any(part.num_rows for part in parts):
         for key in unsettled:
             cache.note_absence(key, expired=True)

@@ -11,7 +11,7 @@ from ..catalog.join import row_index
 from ..catalog.schema import VIZIER_NAMES
 from ..exceptions import ArchiveError
 from ..io import SpectrumBatch, from_arrow, parse_spectra, to_arrow
-from .batching import lookup_rows, progress_bar, require_columns
+from .batching import lookup_rows, require_columns
 from .cache import RowCache, digest, hashed_key
 from .config import Release, conf, get_release
 from .tap import TapService
@@ -49,15 +49,19 @@ def resolve_names(names: Sequence[str], release: Release, cache: bool) -> np.ma.
     """The source id of each object, masked where SIMBAD has none or more than one."""
     keys = [hashed_key(name) for name in names]
     by_key = dict(zip(keys, names, strict=True))
-    with progress_bar(len(names), "SIMBAD", None) as bar:
-        rows = lookup_rows(
-            np.ma.array(keys, np.int64),
-            ["key", "source_id"],
-            lambda batch: _simbad_ids(batch, [by_key[key] for key in batch], release),
-            _SIMBAD_BATCH_SIZE,
-            RowCache(conf.simbad_server, release, "names", cache),
-            bar,
-        )
+
+    def download(batch: list[int]) -> Table:
+        return _simbad_ids(batch, [by_key[key] for key in batch], release)
+
+    store = RowCache(conf.simbad_server, release, "names", cache)
+    rows = lookup_rows(
+        np.ma.array(keys, np.int64),
+        ["key", "source_id"],
+        download,
+        _SIMBAD_BATCH_SIZE,
+        store,
+        "SIMBAD",
+    )
     return rows["source_id"].data.astype(np.int64)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..catalog.columns import column_values
 from ..exceptions import InputError
 from . import client
-from .batching import lookup_rows, progress_bar, require_columns
+from .batching import lookup_rows, require_columns
 from .cache import RowCache, hashed_key
 from .config import Release
 from .tap import TapService
@@ -114,15 +114,11 @@ def nearest_sources(
             stars = vstack([stars, _closest(fast, centres)], metadata_conflicts="silent")
         return _nearest(np.array(batch), centres, stars, radius)
 
-    with progress_bar(len(keys), "positions", progress) as bar, client.naming_mirrors():
-        matches = lookup_rows(
-            np.ma.array(keys, np.int64, mask=~np.isfinite(points).all(axis=1)),
-            ["key", "source_id", "separation"],
-            download,
-            _BATCH_SIZE,
-            RowCache(tap.url, release, f"matches-{radius!r}-{years!r}", cache),
-            bar,
-        )
+    asked = np.ma.array(keys, np.int64, mask=~np.isfinite(points).all(axis=1))
+    columns = ["key", "source_id", "separation"]
+    store = RowCache(tap.url, release, f"matches-{radius!r}-{years!r}", cache)
+    with client.naming_mirrors():
+        matches = lookup_rows(asked, columns, download, _BATCH_SIZE, store, "positions", progress)
     return matches["source_id"].data.astype(np.int64), matches["separation"].data
 
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from ..exceptions import ArchiveError, InputError, MissingDataWarning
 from ..version import __version__
 from . import cds, client
-from .batching import lookup_rows, progress_bar, require_columns, warn_missing
+from .batching import lookup_rows, require_columns, warn_missing
 from .cache import RowCache, digest
 from .config import Release, conf, get_release
 from .positions import MATCH_RADIUS, as_points, julian_year, nearest_sources
@@ -150,11 +150,9 @@ def match_positions(
     [2128215909315876352]
     """
     extra, data_release = _extra_columns(columns, gspspec), get_release(release)
-    if isinstance(coordinates, SkyCoord):
-        radius, epoch = (
-            radius if dec is None else dec,
-            coordinates.obstime if epoch is None else epoch,
-        )
+    if isinstance(coordinates, SkyCoord):  # whose second argument is the radius
+        radius = radius if dec is None else dec
+        epoch = coordinates.obstime if epoch is None else epoch
     try:
         arcsec = float(u.Quantity(radius, u.arcsec).value)
     except (TypeError, ValueError) as error:
@@ -188,11 +186,9 @@ def _source_rows(
     server, download, batch_size = _row_service(names, release)
 
     def lookup(columns: list[str], download: Callable[[list[int]], Table]) -> Table:
-        store = RowCache(
-            server, release, f"sources-{digest(' '.join(columns).encode()).hex()}", cache
-        )
-        with progress_bar(len(ids), "catalogue", progress) as bar:
-            return lookup_rows(ids, columns, download, batch_size, store, bar)
+        product = f"sources-{digest(' '.join(columns).encode()).hex()}"
+        store = RowCache(server, release, product, cache)
+        return lookup_rows(ids, columns, download, batch_size, store, "catalogue", progress)
 
     def unreachable(batch: list[int]) -> Table:
         raise outage

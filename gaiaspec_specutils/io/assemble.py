@@ -15,7 +15,6 @@ from ..catalog.names import name_key
 from ..exceptions import InputError
 from .arrow import parse_unit, to_numpy
 from .batch import SpectrumBatch, describe_grid
-from .containers import COMPACT_KEY
 from .layouts import (
     BANDS,
     MAX_PIXELS,
@@ -28,6 +27,7 @@ from .layouts import (
     not_a_spectrum,
     star_ids,
 )
+from .readers.stored import COMPACT_KEY
 from .source import check_fits_in_memory
 
 COMPACT_VERSION = 1

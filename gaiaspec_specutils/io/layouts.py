@@ -15,8 +15,8 @@ from ..catalog.names import list_names, name_key
 from ..exceptions import InputError
 from .arrow import is_text, one_piece, parse_unit
 from .batch import describe_grid
+from .readers.blocks import try_cast, without_gaps
 from .source import check_fits_in_memory
-from .text import try_cast, without_gaps
 
 MAX_PIXELS = 1_000_000
 XP_UNIT = u.W / u.m**2 / u.nm
@@ -144,8 +144,8 @@ def check_product(wavelength: np.ndarray, product: str) -> None:
 
 def star_ids(values: Any) -> np.ma.MaskedArray:
     """The ids of spectra. A star's name, such as HD 10700, gives a masked one."""
-    if isinstance(values, int | np.int64) and values >= 0:
-        return np.ma.MaskedArray([values], [False], np.int64)
+    if isinstance(values, str | int | np.int64) and str(values).isdecimal() and int(values) < 2**63:
+        return np.ma.MaskedArray([int(values)], [False], np.int64)
     if getattr(values, "dtype", np.dtype(object)).kind in "USO":
         cells: np.ma.MaskedArray = np.ma.array(values, object, ndmin=1)
         names = [isinstance(cell, str) and bool(_NAME.match(cell)) for cell in cells.data.flat]

@@ -17,9 +17,10 @@ from ..exceptions import InputError
 from .arrow import to_numpy
 from .assemble import Layout, known_unit
 from .batch import stack_batches
-from .containers import COMPACT_KEY, StoredTable, stored_tables
 from .layouts import XP_UNIT, column_floats, implied_grid, in_nanometres, is_xp_grid, star_ids
 from .paths import PathLike
+from .readers import stored_tables
+from .readers.stored import COMPACT_KEY, StoredTable
 from .source import Source, named_errors
 from .spectra import FORMATS, companion_sampling, raw_chunks, source_batches, writable
 from .spectrum import GaiaSpectrum, to_spectrum

@@ -22,7 +22,6 @@ from ..threads import default_threads, ordered_map
 from .arrow import to_arrow, to_numpy
 from .assemble import Layout, as_product, assemble, find_release
 from .batch import SpectrumBatch, join_runs, stack_batches
-from .containers import COMPACT_KEY, Request, StoredTable, stored_tables
 from .continuous import sample_continuous
 from .layouts import (
     BANDS,
@@ -32,6 +31,8 @@ from .layouts import (
     not_a_spectrum,
 )
 from .paths import PathLike, as_list, expand_paths
+from .readers import stored_tables
+from .readers.stored import COMPACT_KEY, Request, StoredTable
 from .shortcuts import read_plain_csv, twin_reader
 from .source import Source, named_errors, quiet_astropy
 from .spectrum import GaiaSpectrum, each_batch, to_spectrum

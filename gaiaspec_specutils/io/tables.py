@@ -14,11 +14,12 @@ from ..catalog.ids import id_column, stored_source_ids, table_source_ids
 from ..catalog.names import list_names
 from ..exceptions import InputError
 from .arrow import from_arrow, to_arrow
-from .containers import CHUNK_CELLS, NOTES_KEY, Request, stored_tables
-from .dialect import read_dialect
 from .paths import PathLike
+from .readers import stored_tables
+from .readers.blocks import drops_comments, read_blocks
+from .readers.dialect import read_dialect
+from .readers.stored import CHUNK_CELLS, NOTES_KEY, Request
 from .source import Source, named_errors, quiet_astropy
-from .text import drops_comments, read_blocks
 
 _KEPT_KEYS = re.compile(r"ARROW:schema|pandas|gaiaspec_meta|table_meta_yaml|table::len::.*")
 

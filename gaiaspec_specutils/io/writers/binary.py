@@ -15,7 +15,7 @@ from astropy.table.serialize import SerializedColumn
 
 from ...exceptions import InputError
 from ..arrow import SERIALIZED, column_details, from_arrow, is_text, to_json, to_numpy
-from ..containers import NOTES_KEY
+from ..readers.stored import NOTES_KEY
 from .output import MASKED_COLUMN, Output, is_scalar
 
 MAX_FITS_COLUMNS = 999

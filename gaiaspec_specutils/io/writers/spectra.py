@@ -15,8 +15,8 @@ from ...exceptions import InputError
 from ..arrow import to_array
 from ..assemble import COMPACT_VERSION
 from ..batch import SpectrumBatch, join_runs, same_grid, stack_batches
-from ..containers import COMPACT_KEY
 from ..paths import PathLike, atomic_path, check_output, output_format
+from ..readers.stored import COMPACT_KEY
 from ..spectrum import each_batch
 from .tables import write_table
 

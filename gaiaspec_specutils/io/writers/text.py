@@ -12,7 +12,7 @@ from astropy.table.serialize import SerializedColumn
 from pyarrow import csv
 
 from ..arrow import SERIALIZED, column_details, is_text
-from ..containers import INTEGER_KEY
+from ..readers.stored import INTEGER_KEY
 from .output import MASKED_COLUMN, Output
 
 #: Text that a spreadsheet would run. Signed numbers and sexagesimal angles are harmless.

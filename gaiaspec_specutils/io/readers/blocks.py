@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ..catalog.ids import id_column
-from ..exceptions import InputError
+from ...catalog.ids import id_column
+from ...exceptions import InputError
+from ..source import Source, check_fits_in_memory
 from .dialect import ALIGNED, DECIMAL_COMMA, GUARD, MAX_LINE_BYTES, Dialect, is_value, read_line
-from .source import Source, check_fits_in_memory
 
 BLOCK_BYTES = 2**22
 

@@ -11,10 +11,10 @@ from typing import IO, Any
 import astropy.units as u
 from astropy.table.meta import get_header_from_yaml
 
-from ..catalog.ids import ID_NAMES, ID_PATTERN
-from ..catalog.names import name_key
-from ..exceptions import InputError
-from .arrow import parse_unit
+from ...catalog.ids import ID_NAMES, ID_PATTERN
+from ...catalog.names import name_key
+from ...exceptions import InputError
+from ..arrow import parse_unit
 
 MAX_COLUMNS, MAX_LINE_BYTES, MAX_TOP_LINES = 10_000, 16 * 2**20, 100_000
 
