@@ -5,7 +5,7 @@ from typing import Any
 
 _HOME = {
     "Failure": "batch.inputs",
-    "Report": "batch.run",
+    "Report": "batch.output",
     "fit_files": "batch.fitting",
     "fit_partition": "batch.partitions",
     "flag_files": "batch.flagging",

@@ -11,6 +11,8 @@ ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = [
     ["fit", "simulated_dwarf.csv", "-o", "labels.ecsv"],
     ["flag", "simulated_cluster.csv", "-o", "flagged.ecsv"],
+    ["fit", "simulated_xp.parquet", "-o", "xp.ecsv"],
+    ["star", "simulated_hosts/gaia.csv", "--rvs", "simulated_hosts", "-o", "hosts.tex"],
 ]
 
 
@@ -19,8 +21,8 @@ def check(requirement: str, folder: Path) -> None:
     venv.create(folder / "venv", with_pip=True)
     scripts = folder / "venv" / ("Scripts" if sys.platform == "win32" else "bin")
     subprocess.run([scripts / "pip", "install", "--quiet", requirement], check=True, cwd=folder)
+    shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
     for command in COMMANDS:
-        shutil.copy(ROOT / "examples" / command[1], folder)
         subprocess.run([scripts / "gaiaspec", *command], check=True, cwd=folder)
         if not (folder / command[-1]).stat().st_size:
             raise SystemExit(f"{requirement}: gaiaspec {command[0]} wrote an empty file")

@@ -2,8 +2,8 @@
 
 import argparse
 
-from . import train_cannon, train_teff, train_xp
-from .cannon_options import add_kinds
+from .models import train_cannon, train_teff, train_xp
+from .models.cannon_options import add_kinds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,8 +2,8 @@
 
 import argparse
 
-from . import validate_cannon, validate_teff, validate_xp
-from .cannon_options import add_kinds
+from .models import validate_cannon, validate_teff, validate_xp
+from .models.cannon_options import add_kinds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

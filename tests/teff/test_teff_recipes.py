@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from teff_samples import CORE, as_vizier, outputs, solved_members
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.cli import train_teff, validate_teff
+from gaiaspec_specutils.cli.models import train_teff, validate_teff
 from gaiaspec_specutils.teff.training import validation
 from gaiaspec_specutils.teff.training.paper import stratified_split, train_paper_model
 from gaiaspec_specutils.teff.training.recipe import precision_cut, train_teff_model

@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Train and write the model, and print its leave-one-out scores."""
-    from ..io import check_output
-    from ..training.validation import compare_labels, score_labels
+    from ...io import check_output
+    from ...training.validation import compare_labels, score_labels
 
     check_output(options.output, options.overwrite)
     model, stars, fits = _refine(options) if options.refine else _train(options)
@@ -43,7 +43,7 @@ def _train(options: argparse.Namespace) -> tuple[Any, Any, dict[str, Any]]:
 
 
 def _refine(options: argparse.Namespace) -> tuple[Any, Any, dict[str, Any]]:
-    from ..training.refinement import refine_model
+    from ...training.refinement import refine_model
 
     shared.refuse_recipe(options, "does not go with --refine")
     stars = shared.load(options, training=False)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .figure_files import add_plot_argument, check_figure, write_figure
+from ..figure_files import add_plot_argument, check_figure, write_figure
 from .teff_options import add_catalogue_arguments, load_stars
 
 
@@ -38,9 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Score the model, and write or print the table."""
-    from .. import io
-    from ..teff.model import as_model
-    from ..teff.training import validation
+    from ... import io
+    from ...teff.model import as_model
+    from ...teff.training import validation
 
     if options.output:
         io.output_format(options.output)
@@ -71,8 +71,8 @@ def run(options: argparse.Namespace) -> int:
 def _write_figure(stars: Any, verdicts: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from ..plotting.teff import plot_teff_validation
-    from ..teff.table import flag_columns
+    from ...plotting.teff import plot_teff_validation
+    from ...teff.table import flag_columns
 
     for column in flag_columns(verdicts.model, verdicts.prediction, verdicts.model.inputs(stars)):
         stars[column.name] = column

@@ -37,7 +37,7 @@ def add_catalogue_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_stars(options: argparse.Namespace) -> "Table":
     """The reference stars, with each cut's count printed to standard error."""
-    from ..teff.training.references import load_references
+    from ...teff.training.references import load_references
 
     refuse_overwriting(options, options.catalogues)
     return load_references(

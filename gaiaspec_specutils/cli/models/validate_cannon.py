@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ..exceptions import InputError
+from ...exceptions import InputError
+from ..figure_files import add_plot_argument, check_figure, write_figure
 from . import cannon_options as shared
-from .figure_files import add_plot_argument, check_figure, write_figure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Score the model, and write or print the table."""
-    from .. import io
-    from ..training.validation import compare_labels, score_labels
+    from ... import io
+    from ...training.validation import compare_labels, score_labels
 
     _check_outputs(options)
     if options.cross_validate:
@@ -51,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check_outputs(options: argparse.Namespace) -> None:
-    from .. import io
+    from ... import io
 
     tables = [path for path in (options.output, options.stars) if path]
     if len({path.resolve() for path in tables}) < len(tables):
@@ -64,9 +64,9 @@ def _check_outputs(options: argparse.Namespace) -> None:
 
 
 def _fit_unseen(options: argparse.Namespace) -> tuple[Any, Any]:
-    from ..rvs.functions import fit_labels
-    from ..rvs.model import as_model
-    from ..training.training_set import trained_on
+    from ...rvs.functions import fit_labels
+    from ...rvs.model import as_model
+    from ...training.training_set import trained_on
 
     shared.refuse_recipe(options, "needs --cross-validate")
     model = as_model(options.model)
@@ -82,6 +82,6 @@ def _fit_unseen(options: argparse.Namespace) -> tuple[Any, Any]:
 def _write_figure(compared: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from ..plotting.validation import plot_label_validation
+    from ...plotting.validation import plot_label_validation
 
     write_figure(plot_label_validation(compared, figure=Figure()), path)

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Score the model, and write or print the table."""
-    from .. import io
-    from ..xp import XPModel
+    from ... import io
+    from ...xp import XPModel
 
     if options.output:
         io.output_format(options.output)

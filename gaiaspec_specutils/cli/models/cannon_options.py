@@ -7,12 +7,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from ..exceptions import InputError
+from ...exceptions import InputError
 
 if TYPE_CHECKING:
     from astropy.table import Table
 
-    from ..training.stars import Stars
+    from ...training.stars import Stars
 
 #: The options of a training from scratch, with the values that they have when not given.
 _RECIPE = {"degree": 2, "method": "default", "scatter_spectra": None, "keep_binaries": False}
@@ -102,7 +102,7 @@ def report(line: str) -> None:
 
 def refuse_overwriting(options: argparse.Namespace, inputs: list[object]) -> None:
     """Raise if one of a command's outputs is one of these inputs."""
-    from ..batch.destination import refuse_input_as_output
+    from ...batch.destination import refuse_input_as_output
 
     for name in ("output", "stars"):
         refuse_input_as_output(getattr(options, name, None), inputs)
@@ -110,8 +110,8 @@ def refuse_overwriting(options: argparse.Namespace, inputs: list[object]) -> Non
 
 def load(options: argparse.Namespace, *, training: bool, **changes: Any) -> "Stars":
     """The stars, after the paper's cuts if they are for ``training``."""
-    from ..training.stars import load_stars
-    from ..training.surveys import NO_CUTS, Cuts
+    from ...training.stars import load_stars
+    from ...training.surveys import NO_CUTS, Cuts
 
     refuse_overwriting(options, [options.catalogue, options.binaries, *(options.spectra or ())])
     given = {name: getattr(options, name) for name in ("min_snr", "min_logg", "binaries")}
@@ -123,8 +123,8 @@ def load(options: argparse.Namespace, *, training: bool, **changes: Any) -> "Sta
 
 def train(options: argparse.Namespace, name: str) -> Any:
     """Load the stars, and run the whole recipe."""
-    from ..io import read_spectra
-    from ..training.recipe import train_survey_model
+    from ...io import read_spectra
+    from ...training.recipe import train_survey_model
 
     bright = read_spectra(options.scatter_spectra) if options.scatter_spectra else None
     return train_survey_model(

@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..exceptions import MissingDataWarning
+from ...exceptions import MissingDataWarning
 from .cannon_options import add_catalogue_argument, refuse_overwriting, report
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def load(options: argparse.Namespace) -> "tuple[Spectrum, Table]":
     """The spectra, and the catalogue after the survey's own quality cuts."""
     import numpy as np
 
-    from ..archive import fetch_xp
-    from ..archive.catalogues import load_labels
-    from ..io import read_spectra
+    from ...archive import fetch_xp
+    from ...archive.catalogues import load_labels
+    from ...io import read_spectra
 
     refuse_overwriting(options, [options.catalogue, *(options.spectra or ())])
     choices = {"survey": options.survey, "min_snr": options.min_snr}
@@ -79,9 +79,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Train and write the model, and print its scores on the sky cells that were kept apart."""
-    from ..exceptions import InputError
-    from ..io import check_output
-    from ..xp import XPModel
+    from ...exceptions import InputError
+    from ...io import check_output
+    from ...xp import XPModel
 
     check_output(options.output, options.overwrite)
     spectra, table = load(options)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..exceptions import InputError
+from ...exceptions import InputError
 from .teff_options import add_catalogue_arguments, load_stars
 
 _PAPER_OPTIONS = ("engine", "trials", "trees")
@@ -39,11 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Train and write the model. The paper's recipe also prints its scores on the test part."""
-    from ..io import check_output
-    from ..teff.model import as_thresholds
-    from ..teff.training import validation
-    from ..teff.training.paper import train_paper_model
-    from ..teff.training.recipe import train_teff_model
+    from ...io import check_output
+    from ...teff.model import as_thresholds
+    from ...teff.training import validation
+    from ...teff.training.paper import train_paper_model
+    from ...teff.training.recipe import train_teff_model
 
     paper = {
         name: vars(options)[name] for name in _PAPER_OPTIONS if vars(options)[name] is not None

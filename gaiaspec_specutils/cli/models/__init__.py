@@ -1,0 +1,1 @@
+"""The ``train`` and ``validate`` commands of each kind of model."""
