@@ -24,7 +24,7 @@ MIN_LOGG = 3.5
 #: Each star lies within this many km/s of the velocity of the single-star fit.
 MAX_OFFSET = 200.0
 #: The rough model, on which starts are compared, has this many components.
-ROUGH_COMPONENTS = 48
+ROUGH_COMPONENTS = 64
 #: They describe the model's dwarfs, scattered by this much in each coordinate to reach odd ones.
 _SCATTER = 0.15
 
@@ -121,6 +121,10 @@ class PairModel:
         return WARPS[scaling.warps[index]][1](
             coordinates * scaling.scale[index] + scaling.pivot[index]
         )
+
+    def speed(self, stars: np.ndarray) -> np.ndarray:
+        """The broadening, in km/s, of rows of coordinates; zero if the model has none."""
+        return sum((self.label(i, stars[:, i]) for i in self.broadening), np.zeros(len(stars)))
 
     def temperatures(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both stars' Teff, (pairs, 2), and its derivative by their coordinate."""

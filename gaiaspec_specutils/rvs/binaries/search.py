@@ -17,13 +17,11 @@ from .scan import scan
 from .splits import FIRST_SPLITS, IN_VELOCITY, other_gravity, splits
 
 #: A start is tried if it is expected to gain this share of what the star's best start is.
-WORTH_TRYING = 0.45
+WORTH_TRYING = 0.25
 #: A gain in chi-square above this, well below any threshold, is a sign of a companion.
 SIGN = 10.0
 #: A rough minimum stands if the whole model has the same chi-square there, to within this.
 AGREEMENT = 0.5
-#: The race on the rough model ends with so much chi-square left to gain.
-ROUGH_TOLERANCE = 0.1
 MAX_STEPS = 40
 
 
@@ -107,13 +105,8 @@ class PairSearch:
         self, rows: np.ndarray, starts: np.ndarray, tried: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The best point that each star's starts reach on the rough model, and its objective."""
-        found = self._rough[rows].minimise(
-            starts,
-            tried,
-            self.single_objective[rows],
-            tolerance=ROUGH_TOLERANCE,
-            max_steps=MAX_STEPS,
-        )
+        baseline = self.single_objective[rows]
+        found = self._rough[rows].minimise(starts, tried, baseline, max_steps=MAX_STEPS)
         objective = np.nan_to_num(found.objective - found.last_gain, nan=np.inf)
         best = np.arange(len(rows)), objective.argmin(axis=1)
         return self.pairs.hotter_first(found.parameters[best]), objective[best]

@@ -33,7 +33,7 @@ def splits(pairs: PairModel, parameters: np.ndarray) -> np.ndarray:
     """
     (ratio, velocity, gravity, broadening), box = SPLITS.T, pairs.star_box
     star, share = parameters[:, pairs.terms :], ratio / (1 + ratio)
-    vbroad = sum((pairs.label(i, star[:, [i]]) for i in pairs.broadening), np.zeros((len(star), 1)))
+    vbroad = pairs.speed(star)[:, None]
     teff = star[:, [pairs.teff]].clip(box.lower[pairs.teff] + 0.01, box.upper[pairs.teff])
     flux_slope = (pairs.log_flux(teff) - pairs.log_flux(teff - 0.01)) / 0.01
     difference = np.zeros((len(star), len(SPLITS), star.shape[1]))
