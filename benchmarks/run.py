@@ -16,7 +16,7 @@ TOPICS.sort(key=lambda topic: topic != "fit")
 #: The rows of the manual's table: by topic, the names of cases and their sizes.
 SUMMARY = {
     "fit": [
-        ("fit_labels", 5000),
+        ("fit_labels", 10_000),
         ("fit_labels, each on its own grid", 100),
         ("fit_labels, one star a call", 100),
     ],

@@ -9,8 +9,12 @@ from astropy import units as u
 from astropy.table import Column, MaskedColumn, QTable, Table
 from astropy.utils.masked import Masked
 
+from ..version import __version__
 from .labels import KM_S, label_of
 from .text import as_text, holds_strings
+
+#: The layout of result tables, recorded in their ``meta``.
+RESULT_FORMAT = 1
 
 
 class Description(NamedTuple):
@@ -83,6 +87,11 @@ def flag_text(flags: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.array(texts, dtype=str)[which]
 
 
+def result_meta(model: str) -> dict[str, Any]:
+    """What every table of fits records of its making."""
+    return {"package": f"gaiaspec-specutils {__version__}", "model": model, "layout": RESULT_FORMAT}
+
+
 def build_table(
     values: Mapping[str, np.ndarray], descriptions: Mapping[str, Description], meta: dict[str, Any]
 ) -> QTable:
@@ -141,5 +150,5 @@ def _pandas_array(column: Column) -> Any:
     if column.dtype.kind == "i":
         return pd.arrays.IntegerArray(np.asarray(column), np.ma.getmaskarray(column))
     if column.dtype.kind == "U" and np.ma.isMaskedArray(column):
-        return pd.array(np.where(column.mask, None, np.asarray(column, object)), "string")
+        return pd.array(column.tolist(), "string")
     return np.ma.filled(column.data, np.nan)

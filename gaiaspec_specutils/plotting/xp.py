@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from ..exceptions import InputError
 from ..io import to_batches
-from ..xp.fit import best_fit_flux, fit_xp
+from ..xp.fit import fit_xp
 from ..xp.model import ModelLike, Spectra, as_model
+from ..xp.spectra import best_fit_flux
 from . import style
 from .star import FittedStar, good_pixels, only_star
 from .summary import start_page

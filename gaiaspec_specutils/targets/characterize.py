@@ -8,24 +8,21 @@ from astropy import units as u
 from astropy.table import QTable, Table
 
 from ..archive.targets import Stars
+from ..catalog.flags import DOUBTING, EVOLVED_LOGG, MASKING, any_of, reliable
 from ..catalog.join import row_index
 from ..catalog.labels import STANDARD_LABELS
-from ..catalog.results import Description, build_table, flag_text, has_any
+from ..catalog.results import Description, build_table, flag_text, has_any, result_meta
 from ..constraints.companions import named_signs
 from ..constraints.photometry import read_stars
 from ..constraints.properties import COLUMNS as PROPERTIES
 from ..constraints.properties import add_stellar_properties
 from ..rvs import model as rvs_model
-from ..rvs.verdicts import DOUBTING, MASKING
 from ..teff.table import add_teff_quality
-from ..version import __version__
 from ..xp import model as xp_models
 from .gather import Targets, gather
 from .labels import Aligned, Spectra
 
 _LABELS = (*STANDARD_LABELS, "extinction_g")
-_DOUBTING = (*DOUBTING, "no_spectrum", "rvs_xp_conflict", "colour_conflict")
-_EVOLVED_LOGG = 4.0
 _DESCRIPTIONS = {
     "name": Description("The target as it was given, or else its Gaia designation"),
     "labels_basis": Description("What the labels come from: rvs, xp, both, photometry or none"),
@@ -116,7 +113,7 @@ def combined_table(spectra: Spectra) -> QTable:
     values, flags = _best_labels(spectra, gaia)
 
     given = {name: values[name] for name in values if not name.startswith(("extinction", "labels"))}
-    given["reliable"] = ~_any(flags, _DOUBTING)
+    given["reliable"] = reliable(flags)
     given["flags"] = flag_text(flags)
     properties = Aligned(add_stellar_properties(Table(dict(targets.rows) | given)), spectra.ids)
     limits = properties.text("properties_flags")
@@ -124,12 +121,12 @@ def combined_table(spectra: Spectra) -> QTable:
 
     signs = {"spectrum": rvs["binary_score"] > 1} | named_signs(read_stars(targets.rows).signs)
     signs["luminosity"] = has_any(limits, "overluminous")
-    flags["binary_candidate"] = _any(signs, tuple(signs))
+    flags["binary_candidate"] = any_of(signs, signs)
     flags["colour_conflict"] = has_any(limits, "colour_conflict")
-    flags["evolved"] = values["logg"] + values["logg_error"] < _EVOLVED_LOGG
+    flags["evolved"] = values["logg"] + values["logg_error"] < EVOLVED_LOGG
     flags["active"] = rvs.has("active")
     values |= {
-        "reliable": ~_any(flags, _DOUBTING),
+        "reliable": reliable(flags),
         "flags": flag_text(flags),
         "properties_flags": limits,
         "activity_score": rvs["activity_score"],
@@ -144,12 +141,8 @@ def combined_table(spectra: Spectra) -> QTable:
     quality = gaia["teff_quality"]
     values["teff_quality"] = np.ma.masked_array(np.nan_to_num(quality), np.isnan(quality), np.int16)
     values |= {name: gaia[name] for name in ("teff_corrected", "teff_corrected_error")}
-    meta = {
-        "package": f"gaiaspec-specutils {__version__}",
-        "model": spectra.model.name,
-        "xp_model": spectra.xp_model.name,
-        "teff_model": gaia.table.meta["TEFFMOD"],
-    }
+    meta = result_meta(spectra.model.name)
+    meta |= {"xp_model": spectra.xp_model.name, "teff_model": gaia.table.meta["TEFFMOD"]}
     return build_table(_by_target(targets, values), _DESCRIPTIONS, meta)
 
 
@@ -177,16 +170,14 @@ def _best_labels(
     values["constraints"] = np.select(chosen, [fit.text("constraints") for fit in fits], "none")
     values["isochrone_prior"] = np.where(use_rvs, rvs["isochrone_prior"] == 1, ~no_spectrum)
 
-    flags = {"no_spectrum": no_spectrum, "rvs_xp_conflict": conflict}
-    for flag in (*DOUBTING, "no_photometry"):
-        flags[flag] = np.select(chosen, [fit.has(flag) for fit in fits], False)
+    flags = {
+        flag: np.select(chosen, [fit.has(flag) for fit in fits], False)
+        for flag in (*DOUBTING, "no_photometry", "off_isochrones")
+    }
+    flags |= {"no_spectrum": no_spectrum, "rvs_xp_conflict": conflict}
     flags["binary_candidate"] = rvs["binary_score"] > 1
     flags |= {flag: no_spectrum & (rvs.has(flag) | xp.has(flag)) for flag in MASKING[1:]}
     return values, flags
-
-
-def _any(flags: dict[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
-    return np.any([flags[name] for name in names if name in flags], axis=0)
 
 
 def _by_target(targets: Targets, values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -199,6 +190,6 @@ def _by_target(targets: Targets, values: dict[str, np.ndarray]) -> dict[str, np.
         if np.ma.isMaskedArray(column):
             result[name] = np.ma.masked_where(row < 0, column[row])
         else:
-            blank = {"f": np.nan, "b": False, "U": blank_text.get(name, "none")}[column.dtype.kind]
-            result[name] = np.append(column, blank)[row]
+            blank: dict[str, Any] = {"f": np.nan, "b": False, "U": blank_text.get(name, "none")}
+            result[name] = np.append(column, blank[column.dtype.kind])[row]
     return result

@@ -100,14 +100,14 @@ def _has_photometry(table: Table | None) -> bool:
 
 def _gaia_rows(catalogue: Table, ids: np.ndarray) -> Table:
     """These stars' rows under the archive's names, with NaN for all that the catalogue lacks."""
-    own = table_source_ids(catalogue)
-    wanted = np.isin(own.filled(-1), ids)
+    listed = table_source_ids(catalogue)
+    wanted = np.isin(listed.filled(-1), ids)
     some = catalogue[wanted]
     columns = gaia_columns(some, _GAIA)
     columns |= {n: float_values(some, own) for n in GSPSPEC if (own := label_column(some, n))}
     names = *_GAIA, *GSPSPEC
     values = np.column_stack([columns.get(name, np.full(len(some), np.nan)) for name in names])
-    joined = RowsById.build(table_source_ids(catalogue)[wanted], values, "photometry")
+    joined = RowsById.build(listed[wanted], values, "photometry")
     return Table([ids, *joined.rows(np.ma.asarray(ids)).T], names=["source_id", *names])
 
 
@@ -143,7 +143,9 @@ def _local(given: Any, product: str, ids: np.ndarray) -> list[SpectrumBatch]:
     kept, unnamed = [], []
     for batch in _batches(given, product):
         kept.append(batch[np.isin(batch.source_id.filled(-1), ids)])
-        unnamed += [batch[[row]] for row in np.flatnonzero(np.ma.getmaskarray(batch.source_id))[:2]]
+        unnamed += [
+            batch[row : row + 1] for row in np.flatnonzero(np.ma.getmaskarray(batch.source_id))[:2]
+        ]
     if unnamed:
         if len(unnamed) > 1 or len(ids) > 1:
             raise InputError(

@@ -9,16 +9,17 @@ from scipy.special import chdtrc
 
 from ..cannon.fit.estimates import standard_errors
 from ..catalog.columns import plain_values
+from ..catalog.flags import DOUBTING
 from ..catalog.join import row_index
 from ..catalog.results import Findings, flag_text, has_any
 from ..rvs.fitter import RVSFitter
 from ..rvs.functions import characterize
 from ..rvs.model import CannonModel
 from ..rvs.result import FitResult
-from ..rvs.verdicts import DOUBTING
 from ..xp.estimator import LABELS
-from ..xp.fit import fit_spectra, fit_xp, sharpen
+from ..xp.fit import fit_xp, sharpen
 from ..xp.model import XPModel
+from ..xp.spectra import fit_spectra
 from .gather import Targets
 
 #: The labels that both kinds of spectrum give.

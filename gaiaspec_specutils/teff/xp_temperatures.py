@@ -9,10 +9,11 @@ import numpy as np
 from astropy.table import Table
 
 from .. import io
+from ..catalog import flags
 from ..catalog.columns import float_values
 from ..catalog.gaia import Columns
-from ..catalog.ids import table_source_ids
-from ..catalog.join import RowsById, own_ids
+from ..catalog.ids import find_source_ids, table_source_ids
+from ..catalog.join import RowsById
 from ..exceptions import InputError, MissingDataWarning
 
 _RESULT_COLUMNS = {"teff", "teff_error", "reliable"}
@@ -30,25 +31,34 @@ def xp_temperatures(xp: Any) -> RowsById:
     """
     if isinstance(xp, RowsById):
         return xp
-    if not (isinstance(xp, Table) or hasattr(xp, "iloc")):
-        from ..xp import fit_xp
-
-        xp = fit_xp(io.read_spectra(xp, "xp") if _are_paths(xp) else xp)
-    elif absent := sorted(_RESULT_COLUMNS - set(xp.columns)):
-        raise InputError(
-            f"xp must be spectra or a table from fit_xp, which has {', '.join(absent)}"
-        )
-    ids = own_ids(xp)
-    if ids is None:
+    is_table = isinstance(xp, Table) or hasattr(xp, "iloc")
+    ids, values, reliable = _from_results(xp) if is_table else _from_spectra(xp)
+    if ids is None or (len(ids) and not ids.count()):
         raise InputError("xp is matched to the table by source id, and these spectra have none")
-    values = np.column_stack([float_values(xp, name, u.K) for name in ("teff", "teff_error")])
-    reliable = np.asarray(xp["reliable"])
-    if reliable.dtype != bool:  # as astropy and pandas may read it from text
-        reliable = np.isin(np.char.lower(reliable.astype(str)), ("true", "1"))
     rows = np.flatnonzero(reliable & (values > 0).all(axis=1) & np.isfinite(values).all(axis=1))
     rows = rows[np.argsort(values[rows, 1], kind="stable")]
     rows = rows[np.unique(ids.filled(0)[rows], return_index=True)[1]]
     return RowsById.build(ids[rows], values[rows], "xp")
+
+
+def _from_spectra(xp: Any) -> tuple[np.ma.MaskedArray, np.ndarray, np.ndarray]:
+    from ..xp.spectra import fit_spectra
+
+    ids, fits = fit_spectra(io.read_spectra(xp, "xp") if _are_paths(xp) else xp)
+    values = np.column_stack([fits.labels[:, 0], np.sqrt(fits.covariance[:, 0, 0])])
+    return ids, values, flags.reliable(fits.named_flags)
+
+
+def _from_results(table: Any) -> tuple[np.ma.MaskedArray | None, np.ndarray, np.ndarray]:
+    if absent := sorted(_RESULT_COLUMNS - set(table.columns)):
+        raise InputError(
+            f"xp must be spectra or a table from fit_xp, which has {', '.join(absent)}"
+        )
+    values = np.column_stack([float_values(table, name, u.K) for name in ("teff", "teff_error")])
+    reliable = np.asarray(table["reliable"])
+    if reliable.dtype != bool:  # as astropy and pandas may read it from text
+        reliable = np.isin(np.char.lower(reliable.astype(str)), ("true", "1"))
+    return find_source_ids(table), values, reliable
 
 
 def xp_columns(table: Any, xp: Any) -> Columns:

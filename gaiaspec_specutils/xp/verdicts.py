@@ -8,9 +8,6 @@ from .estimator import HOT_TEFF, LABELS, Estimates
 from .features import COMPONENTS
 
 DOF = COMPONENTS - len(LABELS)
-#: Flags that mask the labels, and flags that keep them. Either kind clears ``reliable``.
-MASKING = ("no_data", "poor_fit", "outside_model")
-DOUBTING = ("low_snr", "prior_conflict", "binary_candidate")
 #: Below this mean of flux over error, a spectrum is noisier than the training made any.
 MIN_SNR = 5.0
 #: Where noise makes the error of [Fe/H] this large, the labels owe as much to the training stars as

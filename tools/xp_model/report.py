@@ -14,7 +14,7 @@ from gaiaspec_specutils.io.continuous import design_matrix
 from gaiaspec_specutils.stellar import dust
 from gaiaspec_specutils.xp import XPModel
 from gaiaspec_specutils.xp.estimator import LABELS
-from gaiaspec_specutils.xp.fit import fit_spectra
+from gaiaspec_specutils.xp.spectra import fit_spectra
 from gaiaspec_specutils.xp.training.recipe import CALIBRATION_SHARE
 from gaiaspec_specutils.xp.training.stars import divided, references
 from gaiaspec_specutils.xp.training.validation import scores, unseen

@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 from gaiaspec_specutils.cannon.fit.estimates import standard_errors
 from gaiaspec_specutils.io import SpectrumBatch
 from gaiaspec_specutils.xp import XPModel
-from gaiaspec_specutils.xp.fit import fit_samples, fit_spectra
+from gaiaspec_specutils.xp.spectra import fit_samples, fit_spectra
 from gaiaspec_specutils.xp.training import impostors
 from gaiaspec_specutils.xp.training.augment import G_PER_V, Augmenter, Stars, extinction_curve
 from gaiaspec_specutils.xp.training.stars import References

@@ -19,11 +19,11 @@ from ..estimator import (
     to_coordinates,
 )
 from ..features import COMPONENTS, FEATURES, Encoder, quality
-from ..fit import fit_spectra
 from ..instrument import Instrument
 from ..model import Spectra, XPModel
 from ..network import Network, classification_loss, regression_loss, train_networks
 from ..sampling import Grid, Samples, good_pixels, is_enough, normalised, per_wavelength
+from ..spectra import fit_spectra
 from ..storage import Parts
 from . import calibration, impostors
 from .augment import Augmenter, Stars

@@ -11,9 +11,9 @@ from ...exceptions import InputError
 from ...io import to_batches
 from ...io.batch import stack_batches
 from ..estimator import LABELS
-from ..fit import Fits, fit_spectra
 from ..model import Spectra, XPModel
 from ..sampling import good_pixels, per_wavelength
+from ..spectra import Fits, fit_spectra
 from .stars import References, references, sky_cells
 
 _MIN_CLASS = 5
