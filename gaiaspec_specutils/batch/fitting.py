@@ -174,7 +174,8 @@ class FitJob:
     def read(
         self, item: Input, groups: Sequence[int] | None
     ) -> Iterator[tuple[SpectrumBatch, float]]:
-        for batch in item.spectra(self.chunk_size, self.product, groups):
+        other_instrument = self.options.get("resolving_power") is not None
+        for batch in item.spectra(self.chunk_size, self.product, groups, other_instrument):
             yield batch, max(len(batch), batch.flux.size / RVS.pixels) / self.chunk_size
 
     def process(self, pieces: Sequence[SpectrumBatch], names: Sequence[str]) -> pa.Table:

@@ -100,10 +100,14 @@ class File:
         return Failure(self.name, f"{self.name}: {message}", other_kind and self.in_folder)
 
     def spectra(
-        self, chunk_size: int, product: str = "rvs", groups: Sequence[int] | None = None
+        self,
+        chunk_size: int,
+        product: str = "rvs",
+        groups: Sequence[int] | None = None,
+        estimate_errors: bool = False,
     ) -> Iterator[io.SpectrumBatch]:
         """Its spectra, or those in some row groups of a compact parquet file."""
-        return io.iter_spectra(self.path, chunk_size, product, groups=groups)
+        return io.iter_spectra(self.path, chunk_size, product, groups, estimate_errors)
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,11 @@ class Stars:
         return Failure.of(self.name, error)
 
     def spectra(
-        self, chunk_size: int, product: str = "rvs", groups: Sequence[int] | None = None
+        self,
+        chunk_size: int,
+        product: str = "rvs",
+        groups: Sequence[int] | None = None,
+        estimate_errors: bool = False,
     ) -> Iterator[io.SpectrumBatch]:
         """Their spectra, from the cache or else the network."""
         from .. import archive

@@ -1,4 +1,6 @@
-"""Files to and from spectra and tables."""
+"""Files to and from spectra and tables. The names outside ``__all__`` serve the other folders."""
+
+# ruff: noqa: F401
 
 import importlib
 from typing import TYPE_CHECKING
@@ -27,46 +29,31 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GaiaSpectrum",
-    "NotSpectrumError",
-    "PathLike",
     "SpectrumBatch",
-    "atomic_path",
-    "check_chunk_size",
-    "check_output",
-    "expand_paths",
-    "extra_content",
-    "file_product",
-    "from_arrow",
-    "is_compact",
-    "is_id_list",
-    "iter_arrow",
     "iter_spectra",
     "iter_table",
-    "output_format",
-    "parse_spectra",
     "read_ids",
     "read_spectra",
     "read_table",
-    "row_groups",
-    "stack_batches",
-    "table_meta",
-    "table_spectra",
-    "to_arrow",
-    "to_batches",
-    "to_spectrum",
-    "write_chunks",
     "write_spectra",
     "write_table",
 ]
 
+#: What needs specutils, which takes seconds to import, is loaded on first use.
+_LAZY = {
+    "registry": ("file_product",),
+    "spectra": ("is_compact", "iter_spectra", "parse_spectra", "read_spectra", "table_spectra"),
+    "spectrum": ("GaiaSpectrum", "to_batches", "to_spectrum"),
+    "writers.spectra": ("write_spectra",),
+}
+
 
 def __getattr__(name: str) -> object:
-    """Load what needs specutils on first use, since importing it takes seconds."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    homes = (".registry", ".spectra", ".spectrum", ".writers.spectra")
-    modules = [importlib.import_module(home, __name__) for home in homes]
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    for module, names in _LAZY.items():
+        if name in names:
+            importlib.import_module(".registry", __name__)  # adds Gaia's formats to specutils
+            return getattr(importlib.import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

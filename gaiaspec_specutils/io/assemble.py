@@ -14,7 +14,7 @@ from ..catalog.ids import stored_source_ids, unknown_ids
 from ..catalog.names import name_key
 from ..exceptions import InputError
 from .arrow import parse_unit, to_numpy
-from .batch import SpectrumBatch, describe_grid
+from .batch import SpectrumBatch, describe_grid, scatter_errors
 from .layouts import (
     BANDS,
     MAX_PIXELS,
@@ -50,6 +50,7 @@ class Layout:
     grid: np.ndarray | None = None
     release: str | None = None
     spans_band: bool = False
+    estimate_errors: bool = False
 
     @classmethod
     def of(cls, units: Mapping[str, str | None], meta: Mapping[str, Any]) -> "Layout":
@@ -219,7 +220,7 @@ def _batch(rows: Rows, wavelength: np.ndarray, layout: Layout, product: str) -> 
                 f"the wavelength {wavelength[1:][repeated][0]:g} nm occurs twice in a spectrum of "
                 f"{describe_grid(wavelength)}. Several spectra need a source_id each"
             )
-    flux, error, unit = _flux_and_error(rows, layout.units)
+    flux, error, unit = _flux_and_error(rows, layout)
     given = rows.get("id", layout.source_id if len(flux) == 1 else None)
     ids = unknown_ids(len(flux)) if given is None else stored_source_ids(star_ids(given))
     batch = SpectrumBatch(wavelength, flux[:, order], error[:, order], ids, unit, layout.release)
@@ -244,13 +245,17 @@ def known_unit(text: str | None) -> u.UnitBase:
     return u.one if unit is None or isinstance(unit, u.UnrecognizedUnit) else unit
 
 
-def _flux_and_error(rows: Rows, units: dict[str, str]) -> tuple[np.ndarray, np.ndarray, u.UnitBase]:
+def _flux_and_error(rows: Rows, layout: Layout) -> tuple[np.ndarray, np.ndarray, u.UnitBase]:
+    flux, unit = rows["flux"], known_unit(layout.units["flux"])
+    if "mask" in rows:
+        flux = np.where(np.nan_to_num(rows["mask"]) != 0, np.nan, flux)
     powers = {"error": 1.0, "variance": 0.5, "ivar": -0.5}
     role = next((role for role in powers if role in rows), None)
+    if role is None and layout.estimate_errors:
+        return flux, scatter_errors(flux), unit
     if role is None:
         raise InputError("it has no uncertainties: a flux_error column is needed")
-    flux, error = rows["flux"], rows[role]
-    unit, error_unit = known_unit(units["flux"]), known_unit(units[role])
+    error, error_unit = rows[role], known_unit(layout.units[role])
     if role != "error":
         with np.errstate(divide="ignore", invalid="ignore"):
             error, error_unit = error ** powers[role], error_unit ** powers[role]
@@ -258,6 +263,4 @@ def _flux_and_error(rows: Rows, units: dict[str, str]) -> tuple[np.ndarray, np.n
         if not error_unit.is_equivalent(unit):
             raise InputError(f"its flux is in '{unit}', but its errors are in '{error_unit}'")
         error = error * error_unit.to(unit)
-    if "mask" in rows:
-        flux = np.where(np.nan_to_num(rows["mask"]) != 0, np.nan, flux)
     return flux, error, unit

@@ -110,6 +110,13 @@ def stack_batches(
     return _concatenate([_pad(batch, grid) for batch in batches])
 
 
+def scatter_errors(flux: np.ndarray) -> np.ndarray:
+    """One error a star, from differences between pixels (DER_SNR; Stoehr et al. 2008)."""
+    curvature = np.ma.masked_invalid(abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:]))
+    noise = 0.6052697 * np.ma.median(curvature, axis=1, keepdims=True).filled(np.nan)
+    return np.broadcast_to(noise, flux.shape)
+
+
 def describe_grid(wavelength: np.ndarray) -> str:
     """A grid in words, for a message."""
     return f"{wavelength.size} pixels from {wavelength[0]:.7g} to {wavelength[-1]:.7g} nm"

@@ -22,7 +22,7 @@ from .paths import PathLike
 from .readers import stored_tables
 from .readers.stored import COMPACT_KEY, StoredTable
 from .source import Source, named_errors
-from .spectra import FORMATS, companion_sampling, raw_chunks, source_batches, writable
+from .spectra import FORMATS, Wanted, companion_sampling, raw_chunks, source_batches, writable
 from .spectrum import GaiaSpectrum, to_spectrum
 from .writers.spectra import write_spectra
 
@@ -104,7 +104,7 @@ def _register(product: str, label: str) -> None:
     def read(file: Any) -> GaiaSpectrum:
         """Read a Gaia spectrum: 1-D if the file holds one star, and a stack if it holds more."""
         source = _source(file)
-        batches = list(source_batches(source, product))
+        batches = list(source_batches(source, Wanted(product)))
         with named_errors(source.name):
             batch = writable(stack_batches(batches))
         return to_spectrum(batch, single=len(batch) == 1)

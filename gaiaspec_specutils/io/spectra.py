@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -35,7 +35,7 @@ from .readers import stored_tables
 from .readers.stored import COMPACT_KEY, Request, StoredTable
 from .shortcuts import read_plain_csv, twin_reader
 from .source import Source, named_errors, quiet_astropy
-from .spectrum import GaiaSpectrum, each_batch, to_spectrum
+from .spectrum import GaiaSpectrum, to_batches, to_spectrum
 from .tables import check_chunk_size, regrouped
 
 #: Product: the name of its format in specutils.
@@ -46,6 +46,20 @@ _READ_STARS, _READ_PIXELS = 500, 2**18
 _GAIAXPY_CSV = re.compile(rb'source_id,flux,flux_error(,correlation)?\s+\d+,"\(')
 #: The readers of specutils that claim any table.
 _GENERIC = {"tabular-fits", "ECSV", "ASCII", "IPAC"}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The options of `iter_spectra`, and whether continuous XP spectra are to be sampled."""
+
+    product: str
+    groups: Sequence[int] | None = None
+    estimate_errors: bool = False
+    sample: bool = True
+
+    def __post_init__(self) -> None:
+        if self.product not in BANDS:
+            raise InputError(f"product must be 'rvs' or 'xp', not {self.product!r}")
 
 
 def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> GaiaSpectrum:
@@ -72,7 +86,7 @@ def read_spectra(paths: PathLike | Iterable[PathLike], product: str = "rvs") -> 
     names: list[str] = []
     for (item, source), star in zip(files, list(chain.from_iterable(quick)), strict=True):
         try:
-            found = [star] if star else list(source_batches(source, product))
+            found = [star] if star else list(source_batches(source, Wanted(product)))
         except NotSpectrumError as error:
             if not Path(item).expanduser().is_dir():
                 raise
@@ -94,6 +108,7 @@ def iter_spectra(
     chunk_size: int = _CHUNK_STARS,
     product: str = "rvs",
     groups: Sequence[int] | None = None,
+    estimate_errors: bool = False,
 ) -> Iterator[SpectrumBatch]:
     """Read one file or zip of any size, in batches of plain arrays.
 
@@ -105,6 +120,8 @@ def iter_spectra(
     product : {"rvs", "xp"}, optional
     groups : sequence of int, optional
         Read only these row groups of a compact parquet file.
+    estimate_errors : bool, optional
+        Give a spectrum without uncertainties those that its scatter shows, and do not refuse it.
 
     Yields
     ------
@@ -112,12 +129,13 @@ def iter_spectra(
         Its arrays may be read-only.
     """
     check_chunk_size(chunk_size)
-    yield from join_runs(source_batches(Source.of(path), product, groups), chunk_size)
+    wanted = Wanted(product, groups, estimate_errors)
+    yield from join_runs(source_batches(Source.of(path), wanted), chunk_size)
 
 
 def parse_spectra(content: bytes, name: str, product: str = "rvs") -> list[SpectrumBatch]:
     """The spectra in the bytes of a file or zip. ``name`` is used in messages."""
-    return list(join_runs(source_batches(Source.of(content, name), product)))
+    return list(join_runs(source_batches(Source.of(content, name), Wanted(product))))
 
 
 def table_spectra(
@@ -141,25 +159,21 @@ def is_compact(path: PathLike) -> bool:
         return source.kind == "parquet" and COMPACT_KEY in next(stored_tables(source)).meta
 
 
-def source_batches(
-    source: Source, product: str, groups: Sequence[int] | None = None, sample: bool = True
-) -> Iterator[SpectrumBatch]:
+def source_batches(source: Source, wanted: Wanted) -> Iterator[SpectrumBatch]:
     """The spectra of one product in a file or zip, with every failure named after it."""
-    if product not in BANDS:
-        raise InputError(f"product must be 'rvs' or 'xp', not {product!r}")
     with named_errors(source.name):
-        if star := read_plain_csv(source, product):
+        if star := read_plain_csv(source, wanted.product):
             yield star
         elif source.kind == "zip":
-            yield from _zip_batches(source, product)
+            yield from _zip_batches(source, wanted)
         else:
-            yield from _file_batches(source, product, groups, sample)
+            yield from _file_batches(source, wanted)
 
 
-def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
+def _zip_batches(source: Source, wanted: Wanted) -> Iterator[SpectrumBatch]:
     """The archive's zips mix products. Coefficients are sampled only if nothing else is there."""
     reason, found, read_twin = "it has no data files", False, None
-    for sample in (False, True) if product == "xp" else (False,):
+    for sample in (False, True) if wanted.product == "xp" else (False,):
         for member in source.members():
             if member.open_stored().read(4) == b"PK\3\4":
                 raise InputError(f"{member.name}: a zip within a zip is not read")
@@ -167,7 +181,7 @@ def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
                 yield star
                 continue
             try:
-                for batch in source_batches(member, product, sample=sample):
+                for batch in source_batches(member, replace(wanted, sample=sample)):
                     if not found:
                         found, read_twin = True, twin_reader(member, batch)
                     yield batch
@@ -175,17 +189,15 @@ def _zip_batches(source: Source, product: str) -> Iterator[SpectrumBatch]:
                 reason = str(error)
         if found:
             return
-    raise NotSpectrumError(f"the zip holds no {product.upper()} spectra ({reason})")
+    raise NotSpectrumError(f"the zip holds no {wanted.product.upper()} spectra ({reason})")
 
 
-def _file_batches(
-    source: Source, product: str, groups: Sequence[int] | None, sample: bool
-) -> Iterator[SpectrumBatch]:
+def _file_batches(source: Source, wanted: Wanted) -> Iterator[SpectrumBatch]:
     """The spectra in all of a file's tables, since it may have one a star."""
     refusals, found = [], False
     for table in stored_tables(source):
         try:
-            for batch in _table_batches(source, table, product, groups, sample):
+            for batch in _table_batches(source, table, wanted):
                 found = True
                 yield batch
             if not found:
@@ -194,30 +206,28 @@ def _file_batches(
             refusals.append(refusal)
     if not found:
         refusals.append(NotSpectrumError("this is not a spectrum in a format that specutils reads"))
-        yield _read_with_specutils(source, product, refusals[0])
+        yield _read_with_specutils(source, wanted, refusals[0])
 
 
-def _table_batches(
-    source: Source, table: StoredTable, product: str, groups: Sequence[int] | None, sample: bool
-) -> Iterator[SpectrumBatch]:
+def _table_batches(source: Source, table: StoredTable, wanted: Wanted) -> Iterator[SpectrumBatch]:
     layout = Layout.of(table.units, table.meta)
-    layout = replace(layout, release=layout.release or find_release(Path(source.name).name))
+    release = layout.release or find_release(Path(source.name).name)
+    layout = replace(layout, release=release, estimate_errors=wanted.estimate_errors)
     if "coefficients" in layout.columns:
-        if product != "xp" or not sample:
+        if wanted.product != "xp" or not wanted.sample:
             raise NotSpectrumError("this is a continuous XP spectrum, not an RVS one")
         for chunk in regrouped(raw_chunks(table, layout.names), _CHUNK_STARS):
             batch = sample_continuous(_coefficients(chunk, layout))
-            yield replace(batch, release=batch.release or layout.release)
+            yield replace(batch, release=batch.release or release)
         return
     if "flux" not in layout.columns:
         raise not_a_spectrum(layout.names, "flux")
     if "wavelength" not in layout.columns and layout.grid is None:
         layout = replace(layout, grid=companion_sampling(source))
     rows = _READ_PIXELS if "wavelength" in layout.columns else _READ_STARS
-    for batch in assemble(
-        raw_chunks(table, layout.columns.values(), rows, groups), layout, product
-    ):
-        if product == "xp" and rows == _READ_STARS and layout.grid is None:
+    chunks = raw_chunks(table, layout.columns.values(), rows, wanted.groups)
+    for batch in assemble(chunks, layout, wanted.product):
+        if wanted.product == "xp" and rows == _READ_STARS and layout.grid is None:
             _check_not_gaiaxpy(source)
         yield batch
 
@@ -268,21 +278,27 @@ def _coefficients(chunk: pa.Table, layout: Layout) -> dict[str, np.ndarray]:
     return columns
 
 
-def _read_with_specutils(source: Source, product: str, refusal: NotSpectrumError) -> SpectrumBatch:
+def _read_with_specutils(
+    source: Source, wanted: Wanted, refusal: NotSpectrumError
+) -> SpectrumBatch:
     """A file in none of Gaia's layouts, if one of specutils' own readers makes a spectrum of it."""
     if not isinstance(source.content, Path) or "XP spectrum" in str(refusal):
         raise refusal
     path = str(source.content)
+
+    def read(name: str, **options: str) -> SpectrumBatch:
+        spectrum = Spectrum.read(path, format=name, **options)
+        return as_product(to_batches(spectrum, wanted.estimate_errors)[0], wanted.product)
+
     with source.open_stored() as file, quiet_astropy():
         claims = set(registry.identify_format("read", Spectrum, path, file, [file], {}))
         claims -= set(FORMATS.values())
         if particular := sorted(claims - _GENERIC, key="wcs1d-fits".__eq__):
-            options = _image_options(path) if particular[0] == "wcs1d-fits" else {}
-            spectrum = Spectrum.read(path, format=particular[0], **options)
-            return as_product(next(each_batch(spectrum)), product)
+            name = particular[0]
+            return read(name, **(_image_options(path) if name == "wcs1d-fits" else {}))
         for name in sorted(claims):
             with suppress(Exception):  # these fail on a catalogue, in many ways
-                return as_product(next(each_batch(Spectrum.read(path, format=name))), product)
+                return read(name)
     raise refusal
 
 

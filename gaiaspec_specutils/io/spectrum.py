@@ -13,7 +13,7 @@ from specutils import Spectrum, SpectrumCollection
 
 from ..catalog.ids import unknown_ids
 from ..exceptions import InputError
-from .batch import SpectrumBatch, join_runs
+from .batch import SpectrumBatch, join_runs, scatter_errors
 from .layouts import as_floats, star_ids
 
 _Errors = Callable[[np.ndarray], np.ndarray] | None
@@ -207,14 +207,7 @@ def to_batches(spectra: Any, estimate_errors: bool = False) -> list[SpectrumBatc
     differ only by a continuum. Arrays are shared where they can be, so do not write to them.
     With ``estimate_errors``, a spectrum that has no uncertainties gets them from its scatter.
     """
-    return list(join_runs(each_batch(spectra, _scatter if estimate_errors else None)))
-
-
-def _scatter(flux: np.ndarray) -> np.ndarray:
-    """One error a star, from differences between pixels (DER_SNR; Stoehr et al. 2008)."""
-    curvature = np.ma.masked_invalid(abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:]))
-    noise = 0.6052697 * np.ma.median(curvature, axis=1, keepdims=True).filled(np.nan)
-    return np.broadcast_to(noise, flux.shape)
+    return list(join_runs(each_batch(spectra, scatter_errors if estimate_errors else None)))
 
 
 def each_batch(spectra: Any, missing_errors: _Errors = None) -> Iterator[SpectrumBatch]:

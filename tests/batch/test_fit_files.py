@@ -218,3 +218,17 @@ def test_any_executor_will_do(tmp_path):
     with ThreadPoolExecutor(2) as pool:
         fit_files(inputs, tmp_path / "out.fits", labels_only=True, chunk_size=8, scheduler=pool)
     assert_same_stars(gs.read_table(tmp_path / "out.fits"), labels()[[*range(60), 0, 1]])
+
+
+@pytest.mark.parametrize("name", ["star.txt", "star.fits"])
+def test_another_instruments_spectrum_needs_no_errors(tmp_path, name):
+    wavelength, flux = stars().wavelength, stars().flux[0]
+    if name.endswith("txt"):
+        Table({"wavelength": wavelength, "flux": flux}).write(tmp_path / name, format="ascii")
+    else:
+        axis = {"CRVAL1": 846.0, "CDELT1": 0.01, "CRPIX1": 1, "CTYPE1": "WAVE", "CUNIT1": "nm"}
+        fits.writeto(tmp_path / name, flux, fits.Header(axis))
+    (failure,) = fit_files(tmp_path / name, labels_only=True).failures
+    assert "uncertainties" in failure.message
+    table = fit_files(tmp_path / name, labels_only=True, resolving_power=11_500).table
+    assert table["teff"][0] == pytest.approx(labels()["teff"][0].value, abs=150)

@@ -113,6 +113,26 @@ def test_vizier_export_of_several_stars(tmp_path, mixed):
     assert_holds(Spectrum.read(tmp_path / "asu.fit"), STARS)
 
 
+@pytest.mark.parametrize(("name", "power"), [("flux_error", 1), ("variance", 2), ("ivar", -2)])
+def test_errors_of_each_kind_with_a_mask_and_a_wavelength_array(tmp_path, name, power):
+    table = Table({"source_id": IDS[:3], "wavelength": np.tile(GRID, (3, 1)) * 10 * u.AA})
+    table["flux"] = STARS.flux * u.Jy
+    table[name] = (STARS.error * u.Jy).to(u.mJy) ** power
+    table["mask"] = np.tile(GRID > 869, (3, 1))
+    table.write(tmp_path / "stars.fits")
+    stack = read_spectra(tmp_path / "stars.fits")
+    np.testing.assert_allclose(stack.uncertainty.array, STARS.error, rtol=1e-5)
+    np.testing.assert_array_equal(stack.data, np.where(GRID > 869, np.nan, STARS.flux))
+
+
+def test_xp_in_janskys_comes_in_the_archives_unit(tmp_path):
+    unit = u.W / u.m**2 / u.nm
+    scale = unit.to(u.Jy, 1, u.spectral_density(XP.wavelength * u.nm))
+    janskys = replace(XP, flux=XP.flux * scale, error=XP.error * scale, unit=u.Jy)
+    write_spectra(janskys, tmp_path / "xp.fits")
+    assert u.allclose(read_spectra(tmp_path / "xp.fits", "xp").flux, XP.flux * unit, equal_nan=True)
+
+
 def test_a_table_for_each_star(tmp_path):
     hdus = fits.HDUList([fits.PrimaryHDU(), fits.table_to_hdu(Table({"note": [1]}))])
     for source_id, flux, error in zip(IDS, STARS.flux, STARS.error, strict=False):
