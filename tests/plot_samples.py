@@ -1,5 +1,6 @@
 """Stars for the tests of the figures, and ways to read a figure back."""
 
+import io
 from functools import cache
 from pathlib import Path
 
@@ -46,6 +47,12 @@ def xp_spectra(count):
 def words(artist):
     """All the text in a figure or an Axes."""
     return "\n".join(text.get_text() for text in artist.findobj(Text))
+
+
+def pixels(figure):
+    """A figure as it is drawn."""
+    figure.savefig(image := io.BytesIO(), format="raw", dpi=60)
+    return image.getvalue()
 
 
 def line(ax, label):

@@ -1,10 +1,19 @@
-"""The ``--plot`` option of ``gaiaspec validate``."""
+"""Figures as files: the ``--plot`` of ``gaiaspec validate``, and pages of stars."""
 
 import argparse
+import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..exceptions import InputError
+from .progress import progress_bar
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ..plotting.pages import Destination
+    from ..plotting.star import Result
 
 
 def add_plot_argument(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +30,17 @@ def check_figure(path: Path, overwrite: bool) -> None:
     check_output(path, overwrite)
 
 
-def write_figure(figure: Any, path: Path) -> None:
+def write_figure(figure: "Figure", path: Path) -> None:
     """Write a matplotlib figure, whole or not at all."""
     from ..io import atomic_path
 
     with atomic_path(path) as temporary:
         figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=130)
+
+
+def write_pages(destination: "Destination", stars: "Sequence[Result]", several: bool) -> None:
+    """Draw a page for each star, and say where they are."""
+    with progress_bar("stars") as progress:
+        paths = destination.write(stars, several, progress)
+    where = paths[0] if len(paths) == 1 else f"{paths[0]} ... {paths[-1]}"
+    print(f"{len(stars):,} page{'s' * (len(stars) > 1)} written to {where}", file=sys.stderr)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from .display import cells, print_columns
+from .figure_files import write_pages
 
 _SHOWN = (
     *("name", "teff", "logg", "fe_h", "alpha_fe", "radius", "mass", "distance"),
@@ -26,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="the table to write, as .ecsv, .fits, .parquet, .vot or .csv, or for a paper as "
         ".tex or .mrt; without this, print",
+    )
+    parser.add_argument(
+        "--plot",
+        metavar="FILE",
+        help="also draw a page for each star: in a .pdf, or as a .png or a folder, for a file each",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace existing files")
     local = parser.add_argument_group("local files, in place of the archive")
@@ -73,11 +79,20 @@ def run(options: argparse.Namespace) -> int:
         refuse_input_as_output(options.output, inputs)
         output_format(options.output)
         check_output(options.output, options.overwrite)
+    pages = None
+    if options.plot is not None:
+        from ..plotting.pages import Destination, check_page_count
+        from ..plotting.target import with_spectra
+
+        pages = Destination.at(options.plot, options.overwrite)
     models = as_model(options.model), as_xp_model(options.xp_model)
     targets = gather(
         options.targets or None, options.photometry, options.rvs, options.xp, True, None
     )
-    table = combined_table(Spectra(targets, *models, options.isochrone_prior))
+    if pages is not None:
+        check_page_count(len(targets.ids))
+    spectra = Spectra(targets, *models, options.isochrone_prior)
+    table = combined_table(spectra)
     if options.output is None:
         print_columns({name: cells(Table(table), name) for name in _SHOWN})
     else:
@@ -85,4 +100,6 @@ def run(options: argparse.Namespace) -> int:
     where = "" if options.output is None else f", written to {options.output}"
     count = f"{len(table):,} star{'s' * (len(table) > 1)}"
     print(f"{count}, {table['reliable'].sum():,} reliable{where}", file=sys.stderr)
+    if pages is not None:
+        write_pages(pages, with_spectra(table, spectra), several=len(table) > 1)
     return 0

@@ -1,5 +1,6 @@
 """Figures. Each returns matplotlib objects, and leaves pyplot alone if it is given axes."""
 
+from .hr import plot_hr
 from .metrics import plot_metrics
 from .model import plot_model
 from .pages import write_summaries
@@ -7,6 +8,7 @@ from .population import plot_kiel
 from .spectra import plot_binary, plot_calcium, plot_spectrum
 from .star import StarFit, fit_stars
 from .summary import plot_summary
+from .target import TargetFit, fit_targets, plot_target
 from .teff import (
     plot_teff_cmd,
     plot_teff_comparison,
@@ -22,9 +24,12 @@ from .xp import plot_xp, plot_xp_fit, plot_xp_summary
 
 __all__ = [
     "StarFit",
+    "TargetFit",
     "fit_stars",
+    "fit_targets",
     "plot_binary",
     "plot_calcium",
+    "plot_hr",
     "plot_kiel",
     "plot_label_validation",
     "plot_metrics",
@@ -32,6 +37,7 @@ __all__ = [
     "plot_one_to_one",
     "plot_spectrum",
     "plot_summary",
+    "plot_target",
     "plot_teff_cmd",
     "plot_teff_comparison",
     "plot_teff_error",

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 
 from ..catalog.columns import plain_values
 from ..catalog.names import column_names
@@ -15,13 +16,13 @@ from .star import StarFit, one_star
 
 #: Each metric's title, and the factor to the unit that the title names.
 _METRICS = {
-    "reduced_chi2": (r"$\chi^2$/dof", 1),
+    "reduced_chi2": ("χ²/dof", 1),
     "log_density": ("log density", 1),
-    "chi2_ca": (r"Ca $\chi^2$", 1),
+    "chi2_ca": ("Ca χ²", 1),
     "ew_850": ("EW 850 (pm)", 1000),
     "ew_854": ("EW 854 (pm)", 1000),
     "ew_866": ("EW 866 (pm)", 1000),
-    "delta_chi2": (r"$\Delta\chi^2$", 1),
+    "delta_chi2": ("Δχ²", 1),
 }
 #: Values further than this many half-ranges from the median are drawn as arrows at the edge.
 _REACH = 3.0
@@ -35,11 +36,15 @@ def plot_metrics(
 
     Parameters
     ----------
-    spectrum, ax, **options
-        As in `plot_spectrum`.
+    spectrum : `~specutils.Spectrum` or `StarFit`
+        One star.
     reference : table, optional
         A result of `~gaiaspec_specutils.characterize`, whose stars without flags are the ordinary
         ones. The default is the ranges of single dwarfs that the model carries.
+    ax : `~matplotlib.axes.Axes`, optional
+        The default is that of a new pyplot figure.
+    **options
+        As in `fit_stars`.
 
     Returns
     -------
@@ -49,6 +54,11 @@ def plot_metrics(
     ranges = typical_ranges(star.model) if reference is None else _ranges_of(reference)
     ax = style.one_panel(ax, (5, 4.5))
     values = [_value(star, metric) * scale for metric, (_, scale) in _METRICS.items()]
+    rows = np.array([row for row, metric in enumerate(_METRICS) if metric in ranges])
+    if ranges:
+        bars = [[(-1, y - 0.15), (1, y - 0.15), (1, y + 0.15), (-1, y + 0.15)] for y in rows]
+        ax.add_collection(PolyCollection(bars, color=style.SKY, alpha=0.45, lw=0, label="5-95%"))
+        ax.plot(np.zeros(len(rows)), rows, "|", color=style.BLUE, ms=9)
     for row, (metric, value) in enumerate(zip(_METRICS, values, strict=True)):
         if metric in ranges:
             _draw_range(ax, row, np.array(ranges[metric]) * _METRICS[metric][1], value)
@@ -56,7 +66,6 @@ def plot_metrics(
     ax.set(xlim=(-_REACH - 0.3, _REACH + 0.3), ylim=(len(values) - 0.4, -0.6), xticks=[])
     ax.set_yticks(range(len(values)), [title for title, _ in _METRICS.values()])
     if ranges:
-        ax.fill_between([], [], color=style.SKY, alpha=0.45, lw=0, label="5-95%")
         ax.plot([], [], "o", color=style.INK, label="This star")
         style.legend_above(ax, f"Among ordinary {'dwarfs' if reference is None else 'stars'}")
     else:
@@ -81,8 +90,6 @@ def _number(value: float) -> str:
 def _draw_range(ax: Axes, row: int, percentiles: np.ndarray, value: float) -> None:
     """Each side of the median is scaled so that its percentile falls at one."""
     low, middle, high = percentiles
-    ax.barh(row, 2, 0.3, left=-1, color=style.SKY, alpha=0.45, lw=0)
-    ax.plot([0, 0], [row - 0.15, row + 0.15], color=style.BLUE, lw=1)
     for place, end in ((-1, low), (1, high)):
         look: dict[str, Any] = {"fontsize": "x-small", "color": style.GREY}
         ax.text(place, row + 0.2, _number(end), ha="center", va="top", **look)

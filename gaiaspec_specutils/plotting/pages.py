@@ -5,42 +5,38 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from ..exceptions import InputError
-from ..io import atomic_path, check_output, to_batches
+from ..io import atomic_path, check_output
 from ..io.paths import PathLike
-from .star import FittedStar, StarFit, fit_stars
+from .star import FittedStar, Result, StarFit, fit_stars, star_count
 from .summary import plot_summary
+from .target import TargetFit, plot_target
 from .xp import plot_xp_summary
 
 #: The most stars that are drawn at once.
 MAX_PAGES = 1000
-_DPI = 150
+_DPI = 120
+_QUICK_PNG = {"compress_level": 1}
 
 
-@dataclass(frozen=True)
-class Page:
-    """A fitted RVS or XP spectrum, and the file that it came from."""
+def _draw(star: Result, figure: Figure) -> Figure:
+    if isinstance(star, TargetFit):
+        return plot_target(star, figure=figure)
+    if isinstance(star, StarFit):
+        return plot_summary(star, figure=figure)
+    return plot_xp_summary(cast(FittedStar, star), figure=figure)
 
-    star: FittedStar
-    origin: str | None = None
 
-    @property
-    def stem(self) -> str:
-        """The id or else the origin, in characters that any file system takes."""
-        name = Path((self.origin or "").removesuffix(".gz")).stem
-        name = re.sub(r"[^\w+-]+", "_", name)[:50].strip("_-") or "star"
-        name = name if self.star.source_id is None else str(self.star.source_id)
-        return name if isinstance(self.star, StarFit) else f"{name}_xp"
-
-    def draw(self) -> Figure:
-        """The page, unknown to pyplot."""
-        draw = plot_summary if isinstance(self.star, StarFit) else plot_xp_summary
-        return draw(self.star, name=self.origin, figure=Figure())
+def _stem(star: Result) -> str:
+    """The id or else the name, in characters that any file system takes."""
+    name = re.sub(r"[^\w+-]+", "_", star.name or "")[:50].strip("_-") or "star"
+    name = name if star.source_id is None else str(star.source_id)
+    return name if isinstance(star, StarFit | TargetFit) else f"{name}_xp"
 
 
 @dataclass(frozen=True)
@@ -67,17 +63,18 @@ class Destination:
 
     def write(
         self,
-        pages: Sequence[Page],
+        pages: Sequence[Result],
         several: bool,
         progress: Callable[[int, int | None], None] | None = None,
     ) -> list[Path]:
         """Draw the pages, and return the files. If ``several``, a PNG's name says which star."""
 
         def figures() -> Iterator[Figure]:
+            sheet = Figure()
             for done, page in enumerate(pages):
                 if progress:
                     progress(done, len(pages))
-                yield page.draw()
+                yield _draw(page, sheet)
 
         if self.kind == "pdf":
             with atomic_path(self.path) as temporary, PdfPages(temporary) as pdf:
@@ -90,17 +87,17 @@ class Destination:
             check_output(path, self.overwrite)
         for path, figure in zip(paths, figures(), strict=True):
             with atomic_path(path) as temporary:
-                figure.savefig(temporary, format="png", dpi=_DPI)
+                figure.savefig(temporary, format="png", dpi=_DPI, pil_kwargs=_QUICK_PNG)
         return paths
 
-    def _images(self, pages: Sequence[Page]) -> list[Path]:
+    def _images(self, pages: Sequence[Result]) -> list[Path]:
         """A file for each page. The names differ even where letter case is ignored."""
         paths: dict[str, Path] = {}
         for page in pages:
-            stem, copy = page.stem, 1
+            stem, copy = _stem(page), 1
             while stem.casefold() in paths:
                 copy += 1
-                stem = f"{page.stem}_{copy}"
+                stem = f"{_stem(page)}_{copy}"
             paths[stem.casefold()] = (
                 self.path / f"{stem}.png"
                 if self.kind == "folder"
@@ -131,16 +128,14 @@ def write_summaries(
         written as it is for one star, and as ``name_<source id>.png`` for several.
     overwrite : bool
     **options
-        As in `plot_spectrum`.
+        As in `fit_stars`.
 
     Returns
     -------
     list of `~pathlib.Path`
         The files written.
     """
-    destination, batches = Destination.at(output, overwrite), to_batches(spectrum)
-    check_page_count(sum(map(len, batches)))
-    pages = [Page(star) for star in fit_stars(batches, **options)]
-    if not pages:
-        raise InputError("there are no spectra to draw")
+    destination = Destination.at(output, overwrite)
+    check_page_count(star_count(spectrum))
+    pages = fit_stars(spectrum, **options)
     return destination.write(pages, several=len(pages) > 1)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
 from ..cannon.model.instrument import RVS
+from ..rvs.verdicts import MASKING, SPOILT_LINES
 from . import style
 from .star import StarFit, one_star
 from .style import Panels
@@ -27,8 +28,7 @@ def plot_spectrum(spectrum: Any, *, ax: Panels = None, **options: Any) -> list[A
     ax : `~matplotlib.axes.Axes` or a sequence of them, optional
         One for each panel, or one to be divided. The default is a new pyplot figure.
     **options
-        ``model``, ``resolving_power``, ``medium``, ``priors`` and ``photometry``, as in
-        `~gaiaspec_specutils.characterize`.
+        As in `fit_stars`.
 
     Returns
     -------
@@ -49,7 +49,16 @@ def plot_calcium(spectrum: Any, *, ax: Panels = None, **options: Any) -> list[Ax
     """The three calcium lines against the best quiet star, with their residual equivalent widths.
 
     Flux above the model is filled in the windows that the widths sum, and makes a width negative.
-    The parameters are those of `plot_spectrum`. It returns an Axes for each line.
+
+    Parameters
+    ----------
+    spectrum, ax, **options
+        As in `plot_spectrum`.
+
+    Returns
+    -------
+    list of `~matplotlib.axes.Axes`
+        One for each line.
     """
     star = one_star(spectrum, options)
     axes = style.panels(ax, [1, 1, 1], (9, 3.4), across=True)
@@ -72,16 +81,26 @@ def plot_calcium(spectrum: Any, *, ax: Panels = None, **options: Any) -> list[Ax
         _write_width(panel, star, f"ew_{int(line)}", near.any(axis=0))
     axes[1].set_xlabel(style.WAVELENGTH)
     style.legend_above(axes[0], _activity(star))
-    axes[0].get_legend().set_in_layout(False)  # type: ignore[union-attr]
-    axes[0].set_title(" \n ", fontsize="medium")  # keeps room for a legend wider than its panel
+    if axes[0].figure.get_constrained_layout():  # keep room for a legend wider than its panel
+        axes[0].get_legend().set_in_layout(False)  # type: ignore[union-attr]
+        axes[0].set_title(" \n ", fontsize="medium")
     return axes
 
 
 def plot_binary(spectrum: Any, *, ax: Panels = None, **options: Any) -> list[Axes]:
     """The best single star and the best pair, in the 4 nm where they differ most.
 
-    The whole band is drawn, so other limits may be set afterwards. The parameters and the result
-    are those of `plot_spectrum`.
+    The whole band is drawn, so other limits may be set afterwards.
+
+    Parameters
+    ----------
+    spectrum, ax, **options
+        As in `plot_spectrum`.
+
+    Returns
+    -------
+    list of `~matplotlib.axes.Axes`
+        The flux and the residuals.
     """
     star = one_star(spectrum, options)
     top, bottom = axes = style.panels(ax, [2, 1], (8, 4.2))
@@ -162,22 +181,28 @@ def _rejection(star: StarFit) -> str | None:
     return f"No labels: {', '.join(star.rejected)}" if star.rejected else None
 
 
+def _spoilt(star: StarFit) -> str:
+    """The flags that leave no verdict on the lines."""
+    return ", ".join(flag for flag in star.flags if flag in MASKING + SPOILT_LINES)
+
+
 def _activity(star: StarFit) -> str:
     score = star.value("activity_score")
     if np.isnan(score):
-        reason = ", ".join(star.rejected) or "none is given for this kind of star"
+        reason = _spoilt(star) or "none is given for this kind of star"
         return f"No verdict on activity: {reason}"
-    verdict = "Active" if "active" in star.flags else "No activity detected"
+    quiet = "Weak emission" if "weak_emission" in star.flags else "No activity detected"
+    verdict = "Active" if "active" in star.flags else quiet
     return f"{verdict} (score {style.minus_signs(f'{score:z.2f}')}, threshold 1)"
 
 
 def _binarity(star: StarFit) -> str:
     gain, score = star.value("delta_chi2"), star.value("binary_score")
     if np.isnan(gain):
-        reason = ", ".join(star.rejected) or "only dwarfs are tested"
+        reason = _spoilt(star) or "only dwarfs are tested"
         return f"No verdict on a companion: {reason}"
-    evidence = rf"$\Delta\chi^2$ = {gain:,.0f}"
+    evidence = f"Δχ² = {gain:,.0f}"
     if np.isnan(score):
         return f"No verdict on a companion: the gain may have another cause ({evidence})"
-    verdict = "Binary candidate" if "binary_candidate" in star.flags else "No companion detected"
+    verdict = "Binary candidate" if score > 1 else "No companion detected in the lines"
     return f"{verdict} ({evidence}, score {score:.2f}, threshold 1)"

@@ -1,16 +1,20 @@
 """Stars fitted once, with everything that their figures show."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from astropy import units as u
-from astropy.table import Row
+from astropy.table import Row, Table
+from pandas import DataFrame
 
+from ..archive.targets import name_column
 from ..cannon.model.profile import LIGHT_SPEED
 from ..catalog.columns import plain_values
+from ..catalog.ids import find_source_ids
 from ..catalog.results import Findings
+from ..catalog.text import as_text
 from ..exceptions import InputError
 from ..io import SpectrumBatch, to_batches
 from ..rvs.chunk import ChunkFit
@@ -24,19 +28,15 @@ from ..xp import XPModel
 
 #: The data are drawn to this many nm beyond the fitted band.
 _MARGIN = 0.2
+Star = TypeVar("Star", bound="Result")
 
 
 @dataclass(frozen=True, eq=False)
-class FittedStar:
-    """A star's row of results, its spectrum, and that of the best single star. See `StarFit`."""
+class Result:
+    """A star's row of results, and its name if that is known."""
 
-    model: CannonModel | XPModel
     row: Row
-    unit: u.UnitBase
-    wavelength: np.ndarray
-    flux: np.ndarray
-    error: np.ndarray
-    single: np.ndarray
+    name: str | None = field(default=None, kw_only=True)
 
     def value(self, column: str) -> float:
         """A column as a plain number, NaN if it is masked or absent."""
@@ -52,10 +52,20 @@ class FittedStar:
         source_id = self.row["source_id"]
         return None if np.ma.is_masked(source_id) else int(source_id)
 
+    def words(self, column: str) -> list[str]:
+        """The items of a column of words and commas, such as ``flags``."""
+        text = str(self.row[column]) if column in self.row.colnames else ""
+        return [word for word in text.split(",") if word not in ("", "none")]
+
     @property
     def flags(self) -> list[str]:
         """The raised flags."""
-        return [flag for flag in str(self.row["flags"]).split(",") if flag]
+        return self.words("flags")
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the labels can be quoted."""
+        return bool(self.row["reliable"])
 
     @property
     def rejected(self) -> list[str]:
@@ -64,11 +74,24 @@ class FittedStar:
 
 
 @dataclass(frozen=True, eq=False)
+class FittedStar(Result):
+    """The same with a spectrum, and that of the best single star. See `StarFit`."""
+
+    model: CannonModel | XPModel
+    unit: u.UnitBase
+    wavelength: np.ndarray
+    flux: np.ndarray
+    error: np.ndarray
+    single: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class StarFit(FittedStar):
     """One star of `fit_stars`. A figure that is given this in place of a spectrum fits nothing.
 
     Attributes
     ----------
+    name : str or None
     model : `~gaiaspec_specutils.CannonModel`
     row : `~astropy.table.Row`
         The columns of `~gaiaspec_specutils.characterize` and `~gaiaspec_specutils.fit_binary`.
@@ -101,17 +124,31 @@ def fit_stars(
     photometry: Any = None,
     resolving_power: float | None = None,
     medium: str = "vacuum",
+    isochrone_prior: bool = True,
 ) -> list[StarFit]:
     """Fit each star once, to draw any number of figures of it.
 
-    The parameters are those of `~gaiaspec_specutils.characterize`, and so are the results.
+    A star is named from a column of names in ``photometry``, or else from the ``name`` or
+    ``object`` in the ``meta`` of its own spectrum.
+
+    Parameters
+    ----------
+    spectrum : `~specutils.Spectrum` or list of them
+    model, priors, photometry, resolving_power, medium, isochrone_prior
+        As in `~gaiaspec_specutils.characterize`, whose results these are.
 
     Returns
     -------
     list of `StarFit`
         In the order given.
     """
-    fitter = RVSFitter(model, resolving_power=resolving_power, medium=medium, threads=1)
+    fitter = RVSFitter(
+        model,
+        resolving_power=resolving_power,
+        medium=medium,
+        isochrone_prior=isochrone_prior,
+        threads=1,
+    )
     curves: list[tuple[Any, ...]] = []
 
     def examine(chunk: ChunkFit) -> Findings:
@@ -120,7 +157,35 @@ def fit_stars(
         return examination.activity() | examination.binarity() | examination.pair_parameters(False)
 
     table = fitter(spectrum, priors=priors, photometry=photometry, diagnostics=[examine]).table
-    return [StarFit(fitter.model, row, *each) for row, each in zip(table, curves, strict=True)]
+    stars = [StarFit(row, fitter.model, *each) for row, each in zip(table, curves, strict=True)]
+    return named(stars, spectrum, photometry)
+
+
+def named(stars: list[Star], spectrum: Any, catalogue: Any) -> list[Star]:
+    """The fits of a spectrum, with the names that a catalogue or the spectrum gives them."""
+    listed = names_by_id(catalogue)
+    spectra = spectrum if isinstance(spectrum, list | tuple) else [spectrum]
+    # specutils does not slice meta, so a name in that of a stack is no one star's.
+    own = list(map(_own_name, spectra)) if len(spectra) == len(stars) else [None] * len(stars)
+    return [
+        replace(star, name=listed.get(star.source_id) or name)
+        for star, name in zip(stars, own, strict=True)
+    ]
+
+
+def names_by_id(catalogue: Any) -> dict[int | None, str]:
+    """The names in a table that has both names and ids, and none for anything else."""
+    column = name_column(catalogue) if isinstance(catalogue, Table | DataFrame) else None
+    if column is None or (ids := find_source_ids(catalogue)) is None:
+        return {}
+    pairs = zip(ids.tolist(), as_text(catalogue[column]).tolist(), strict=True)
+    return {each: name.strip() for each, name in pairs if each is not None and name}
+
+
+def _own_name(spectrum: Any) -> str | None:
+    meta = getattr(spectrum, "meta", {})
+    names = meta.get("name"), meta.get("object"), meta.get("header", {}).get("OBJECT")
+    return next((name.strip() for name in names if isinstance(name, str)), None)
 
 
 def one_star(spectrum: Any, options: dict[str, Any]) -> StarFit:
@@ -132,22 +197,24 @@ def one_star(spectrum: Any, options: dict[str, Any]) -> StarFit:
     return fit_stars(only_star(spectrum), **options)[0]
 
 
-def only_star(spectrum: Any) -> list[SpectrumBatch]:
+def only_star(spectrum: Any) -> Any:
     """The spectrum of a figure that shows one star."""
-    batches = to_batches(spectrum)
-    if (count := sum(map(len, batches))) != 1:
+    if (count := star_count(spectrum)) != 1:
         raise InputError(
             f"this figure shows one star, but the spectrum holds {count}. Pick one, as in "
             "spectrum[0], or use write_summaries"
         )
-    return batches
+    return spectrum
+
+
+def star_count(spectrum: Any) -> int:
+    """The number of stars in some spectra, which need not have errors."""
+    return sum(map(len, to_batches(spectrum, estimate_errors=True)))
 
 
 def good_pixels(batch: SpectrumBatch) -> tuple[np.ndarray, np.ndarray]:
     """The flux and its error, with NaN wherever either cannot be used."""
     good = np.isfinite(batch.flux) & np.isfinite(batch.error) & (batch.error > 0)
-    if batch.mask is not None:
-        good &= ~batch.mask
     return np.where(good, batch.flux, np.nan), np.where(good, batch.error, np.nan)
 
 

@@ -19,6 +19,7 @@ Panels = Axes | Sequence[Axes] | np.ndarray | None
 # From the palette of Okabe and Ito, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9"
 INK, GREY, SHADE = "0.15", "0.45", "0.91"
+NOT_GIVEN = "not given"
 WAVELENGTH = "Vacuum wavelength (nm)"
 #: For text that comes from a user, in which no character is markup.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -28,7 +29,7 @@ _GAP = 0.04
 
 def symbol(label: str) -> str:
     """A label's name in a figure."""
-    return label_of(label).symbol or label.replace("velocity", "Velocity").replace("$", r"\$")
+    return label_of(label).symbol or label.replace("$", r"\$")
 
 
 def unit_text(column: str) -> str:
@@ -60,7 +61,7 @@ def title(column: str) -> str:
 def with_error(value: float, error: float, scale: float = 1.0) -> str:
     """A value with its error, to two figures of that."""
     if not (math.isfinite(value) and 0 < error < math.inf):
-        return "not given"
+        return NOT_GIVEN
     return minus_signs(plus_minus(value * scale, error * scale, " "))
 
 
@@ -123,7 +124,9 @@ def fit_height(ax: Axes, *curves: np.ndarray) -> None:
         ax.set_ylim(least - 0.06 * (most - least), most + 0.06 * (most - least))
 
 
-def legend_above(ax: Axes, heading: str | None = None, columns: int = 5) -> None:
+def legend_above(
+    ax: Axes, heading: str | None = None, columns: int = 5, title_size: float | str = "medium"
+) -> None:
     """A legend over the panel, where it hides no data."""
     ax.legend(
         handles=ax.get_legend_handles_labels()[0],
@@ -134,7 +137,7 @@ def legend_above(ax: Axes, heading: str | None = None, columns: int = 5) -> None
         alignment="left",
         frameon=False,
         fontsize="small",
-        title_fontsize="medium",
+        title_fontsize=title_size,
         borderpad=0,
         borderaxespad=0.3,
         labelspacing=0.3,

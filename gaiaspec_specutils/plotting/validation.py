@@ -25,6 +25,10 @@ def plot_one_to_one(
     label : str
     source : {"Cannon", "GSP-Phot", "GSP-Spec"}
     ax : `~matplotlib.axes.Axes`, optional
+
+    Returns
+    -------
+    `~matplotlib.axes.Axes`
     """
     column = _sources(stars).get(source, {}).get(label)
     if column is None:
@@ -65,7 +69,18 @@ def plot_one_to_one(
 def plot_label_validation(stars: Table, *, figure: Figure | None = None) -> Figure:
     """Every one-to-one plot: a column for each label, and a row for each source of labels.
 
-    With the Cannon alone, the panels wrap after three. An empty ``figure`` is resized to fit.
+    With the Cannon alone, the panels wrap after three.
+
+    Parameters
+    ----------
+    stars : `~astropy.table.Table`
+        From `~gaiaspec_specutils.pipeline.compare_labels`.
+    figure : `~matplotlib.figure.Figure`, optional
+        An empty figure, which is resized to fit. The default is a new pyplot figure.
+
+    Returns
+    -------
+    `~matplotlib.figure.Figure`
     """
     sources = _sources(stars)
     labels = list(sources["Cannon"])

@@ -13,8 +13,8 @@ from ..xp.fit import fit_xp
 from ..xp.model import ModelLike, Spectra, as_model
 from ..xp.spectra import best_fit_flux
 from . import style
-from .star import FittedStar, good_pixels, only_star
-from .summary import start_page
+from .sheet import LEFT, RIGHT, blank_sheet, write_fit
+from .star import FittedStar, good_pixels, named, only_star
 
 _COLOURS = (style.BLUE, style.VERMILION, style.GREEN, style.ORANGE, style.SKY, style.INK)
 #: Stars whose mean fluxes differ by more than this factor cannot share an axis of flux.
@@ -80,7 +80,8 @@ def fit_xp_stars(spectrum: Spectra, *, model: ModelLike = None, **options: Any) 
         for each in zip(*good_pixels(batch), best_fit_flux(model, batch), strict=True)
     ]
     table = fit_xp(batches, model=model, **options)
-    return [FittedStar(model, row, *each) for row, each in zip(table, curves, strict=True)]
+    stars = [FittedStar(row, model, *each) for row, each in zip(table, curves, strict=True)]
+    return named(stars, spectrum, options.get("photometry"))
 
 
 def _one_star(spectrum: Spectra | FittedStar, options: dict[str, Any]) -> FittedStar:
@@ -125,9 +126,7 @@ def plot_xp_fit(
     bottom.set_ylabel("Residual")  # in the unit of the panel above
     style.flux_axis(top, "Flux", star.unit, star.flux)
     style.stack(axes, list(wavelength[[0, -1]]))
-    heading = (
-        rf"$\chi^2$ = {star.value('chi2'):,.0f} for {star.value('dof'):.0f} degrees of freedom"
-    )
+    heading = f"χ² = {star.value('chi2'):,.0f} for {star.value('dof'):.0f} degrees of freedom"
     style.legend_above(top, f"No labels: {', '.join(star.flags)}" if star.rejected else heading)
     return axes
 
@@ -146,17 +145,16 @@ def plot_xp_summary(
     spectrum, **options
         As in `plot_xp_fit`.
     name : str, optional
-        Written in the heading, beside the source id.
+        The title, beside the source id.
     figure : `~matplotlib.figure.Figure`, optional
-        An empty figure, which is resized to A4. The default is a new pyplot figure.
+        It is emptied, and resized to A4. The default is a new pyplot figure.
 
     Returns
     -------
     `~matplotlib.figure.Figure`
     """
     star = _one_star(spectrum, options)
-    figure = start_page(figure, star, name)
-    room = {"left": 0.08, "right": 0.975, "top": 0.76, "bottom": 0.07, "hspace": 0.05}
-    plot_xp_fit(star, ax=figure.subplots(2, height_ratios=[2.6, 1], gridspec_kw=room))
-    figure.align_ylabels()
+    figure, axes = blank_sheet(figure, [(LEFT, 0.27, RIGHT, 0.74), (LEFT, 0.07, RIGHT, 0.255)])
+    write_fit(figure, star, name)
+    plot_xp_fit(star, ax=axes)
     return figure

@@ -55,7 +55,7 @@ def test_files_are_named_safely_and_apart(tmp_path, drawn):
         write_spectra(rebuilt(spectra()["giant"]), path)
     assert plot(DWARF, DWARF, *inputs, "-o", tmp_path / "out") == 0
     assert names(tmp_path / "out") == ["1.png", "1_2.png", "A_B_2.png", "a_b.png"]
-    assert "A;B.csv" in (tmp_path / "out" / "A_B_2.png").read_text(encoding="utf-8")
+    assert "A;B" in (tmp_path / "out" / "A_B_2.png").read_text(encoding="utf-8")
 
 
 def test_nothing_is_replaced_or_begun_unasked(tmp_path, capsys, drawn):
@@ -97,6 +97,22 @@ def test_xp_spectra_are_fetched_for_ids_and_fitted(tmp_path, drawn, archive, cap
     assert f"Source {A}" in drawn[0] and "Reliable" in drawn[0] and "$A_G$" in drawn[0]
     assert plot(DWARF, "--product", "xp", "-o", tmp_path / "rvs.png") == 1
     assert "not an XP spectrum" in capsys.readouterr().err
+
+
+def test_photometry_constrains_and_names_the_stars(tmp_path, drawn):
+    hosts = EXAMPLES / "simulated_hosts"
+    options = "--photometry", hosts / "gaia.csv", "--no-isochrone-prior"
+    assert plot(hosts / "rvs.parquet", *options, "-o", tmp_path / "out") == 0
+    assert "Sim-1  ·  Source 21" in drawn[0]
+    assert "parallax" in drawn[0] and "isochrone prior" not in drawn[0]
+
+
+def test_one_star_is_titled_by_its_file_or_as_asked(tmp_path, drawn, capsys):
+    assert plot(DWARF, "-o", tmp_path / "a.png") == 0
+    assert plot(DWARF, "--name", "18 Sco", "-o", tmp_path / "b.png") == 0
+    assert "simulated_dwarf  ·  Source 1" in drawn[0] and "18 Sco  ·  Source 1" in drawn[1]
+    assert plot(STARS, "--name", "18 Sco", "-o", tmp_path / "c.png") == 1
+    assert "--name is for one star" in capsys.readouterr().err
 
 
 def test_fit_options_reach_the_fit(tmp_path, drawn):

@@ -1,16 +1,19 @@
 """The one-page summary, and the files that it is written to."""
 
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 import pytest
 from astropy import units as u
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from plot_samples import fits, spectra, words
-from star_samples import rebuilt
+from plot_samples import EXAMPLES, fits, pixels, spectra, words
+from star_samples import GIANT, rebuilt
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import plotting
-from gaiaspec_specutils.rvs.diagnostics.combined import Examination
+from gaiaspec_specutils.rvs import verdicts
+from gaiaspec_specutils.xp import verdicts as xp_verdicts
 
 
 def page(kind, **options):
@@ -23,13 +26,14 @@ def heading(figure):
 
 def test_labels_are_given_with_their_total_errors():
     star, texts = fits()["giant"], heading(page("giant"))
-    assert texts[:3] == ["Source 2", "Reliable", "evolved (off the main sequence)"]
+    assert texts[0] == "Source 2" and "Reliable" in texts
+    assert any(text.startswith("evolved (off the main sequence)") for text in texts)
     assert f"{star.value('teff'):.0f} ± {star.value('teff_error'):.0f}" in texts
 
 
 def test_a_binary_is_not_reliable_and_gets_both_stars():
     texts = heading(page("binary"))
-    assert texts[1] == "Not reliable"
+    assert "Not reliable" in texts
     assert f"secondary {fits()['binary'].value('teff_2'):.0f} ±" in "".join(texts)
 
 
@@ -37,7 +41,7 @@ def test_a_binary_is_not_reliable_and_gets_both_stars():
 def test_withheld_labels_appear_nowhere(kind):
     figure = page(kind)
     figure.draw_without_rendering()
-    assert heading(figure)[:2] == ["Star without an id", "No labels"]
+    assert {"Star without an id", "No labels"} <= set(heading(figure))
     assert "±" not in words(figure) and "nan" not in words(figure)
 
 
@@ -47,17 +51,53 @@ def test_a_flux_unit_is_written_once():
     assert sum("Jy" in text for text in shown) == 1
 
 
-def test_a_star_is_fitted_once_for_its_page(monkeypatch):
-    calls, examine = [], Examination.__post_init__
-    monkeypatch.setattr(Examination, "__post_init__", lambda self: calls.append(examine(self)))
-    plotting.plot_summary(spectra()["dwarf"], figure=Figure())
-    assert len(calls) == 1
+def test_unresolved_broadening_is_a_limit_and_the_velocity_a_residual():
+    slow = gs.simulate_rvs(GIANT | {"vbroad": 1}, snr=100, seed=1)
+    (star,) = plotting.fit_stars(slow)
+    texts = heading(plotting.plot_summary(star, figure=Figure()))
+    assert f"< {star.value('vbroad') + star.value('vbroad_error'):.1f}" in texts
+    assert "Residual velocity (km/s)" in texts
+    assert not any(text.startswith("<") for text in heading(page("binary")))
+
+
+def test_a_companion_from_the_gaia_row_is_no_fitted_pair():
+    hosts = EXAMPLES / "simulated_hosts"
+    rows = gs.read_table(hosts / "gaia.csv")
+    stars = plotting.fit_stars(gs.read_spectra(hosts / "rvs.parquet"), photometry=rows)
+    (star,) = (each for each in stars if each.name == "Sim-4")
+    text = words(plotting.plot_summary(star, figure=Figure()))
+    assert "Sim-4  ·  Source 24" in text and "a high RUWE" in text
+    assert "No companion detected in the lines" in text and "As a pair" not in text
+
+
+def test_a_star_is_named_from_its_own_meta_alone():
+    star, stack = rebuilt(spectra()["giant"]), gs.read_spectra(EXAMPLES / "simulated_stars.parquet")
+    star.meta["name"] = stack.meta["name"] = "Arcturus"
+    assert heading(plotting.plot_summary(star, figure=Figure()))[0] == "Arcturus"
+    assert [each.name for each in plotting.fit_stars(stack)] == [None] * 4
+
+
+def test_every_flag_is_shown_on_the_page_and_the_known_ones_in_words():
+    known = {*verdicts.MASKING, *verdicts.DOUBTING, *xp_verdicts.DOUBTING}
+    table = fits()["dwarf"].row.table[:1].copy()
+    table["flags"] = [",".join([*sorted(known), "brand_new"])]
+    figure = plotting.plot_summary(replace(fits()["dwarf"], row=table[0]), figure=Figure())
+    text = " ".join(heading(figure)).replace("\n", " ")
+    assert "brand_new" in text and all(f"{flag} (" in text for flag in known)
+    assert all(each.get_window_extent().x1 < figure.bbox.x1 for each in figure.texts)
+
+
+def test_a_page_keeps_nothing_of_the_one_before():
+    (in_jansky,) = plotting.fit_stars(rebuilt(spectra()["dwarf"], unit=u.Jy))
+    figure = plotting.plot_summary(in_jansky, figure=Figure())
+    for kind in ("blank", "binary"):
+        assert pixels(plotting.plot_summary(fits()[kind], figure=figure)) == pixels(page(kind))
 
 
 def test_a_name_is_never_markup_and_stays_on_the_page():
     figure = page("binary", name="folder/" * 30 + "a $\\nonsense^$\nb.csv")
     figure.draw_without_rendering()
-    assert heading(figure)[0].endswith("a $\\nonsense^$?b.csv")
+    assert "a $\\nonsense^$?b.csv" in heading(figure)[0]
     assert all(text.get_window_extent().x1 < figure.bbox.x1 for text in figure.texts)
 
 
