@@ -154,7 +154,7 @@ def test_mistakes_are_named():
         plotting.plot_spectrum(fits()["dwarf"], medium="air")
     with pytest.raises(gs.InputError, match="ax must be one Axes or 3"):
         plotting.plot_calcium(fits()["dwarf"], ax=new_axes(2))
-    with pytest.raises(gs.InputError, match="table lacks: logg, flags, fe_h"):
+    with pytest.raises(gs.InputError, match="table lacks: logg, fe_h"):
         plotting.plot_kiel(Table({"teff": [5000.0]}))
 
 
