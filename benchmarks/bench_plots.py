@@ -48,7 +48,7 @@ def _summary(spectrum: Spectrum) -> None:
 
 def _command(*arguments: Path | str) -> None:
     with redirect_stderr(io.StringIO()) as errors:
-        if main(["plot", "--overwrite", *map(str, arguments)]):
+        if main([*map(str, arguments), "--overwrite"]):
             raise RuntimeError(errors.getvalue())
 
 
@@ -85,5 +85,10 @@ def cases(data: Path | None, scratch: Path) -> Iterator[Case]:
     for count in (1, 100):
         path = scratch / f"to_plot_{count}.parquet"
         write_spectra(stars[:count], path, overwrite=True)
-        run = partial(_command, path, "-o", scratch / "pages.pdf")
+        run = partial(_command, "plot", path, "-o", scratch / "pages.pdf")
         yield Case("gaiaspec plot, PDF", count, run, *page)
+
+    hosts = Path(__file__).parents[1] / "examples" / "simulated_hosts"
+    files = f"--photometry={hosts / 'gaia.csv'}", f"--rvs={hosts}", f"--xp={hosts}"
+    run = partial(_command, "star", *files, "-o", scratch / "a.ecsv", "--plot", scratch / "a.pdf")
+    yield Case("gaiaspec star --plot, PDF", 5, run, *page)

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..catalog.columns import plain_values
+from ..catalog.flags import DOUBTING, MASKING
 from ..catalog.names import column_names
 from ..catalog.results import has_any
 from ..exceptions import InputError
-from ..rvs.verdicts import DOUBTING, MASKING
 from . import style
 
 #: Up to this many stars have error bars, and above that many they are counted in cells.

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
 from ..cannon.model.instrument import RVS
-from ..rvs.verdicts import MASKING, SPOILT_LINES
+from ..catalog.flags import MASKING
+from ..rvs.verdicts import SPOILT_LINES
 from . import style
 from .star import StarFit, one_star
 from .style import Panels

@@ -12,6 +12,7 @@ from pandas import DataFrame
 from ..archive.targets import name_column
 from ..cannon.model.profile import LIGHT_SPEED
 from ..catalog.columns import plain_values
+from ..catalog.flags import MASKING
 from ..catalog.ids import find_source_ids
 from ..catalog.results import Findings
 from ..catalog.text import as_text
@@ -23,7 +24,6 @@ from ..rvs.fitter import RVSFitter
 from ..rvs.functions import ModelLike
 from ..rvs.model import CannonModel
 from ..rvs.result import BestFit
-from ..rvs.verdicts import MASKING
 from ..xp import XPModel
 
 #: The data are drawn to this many nm beyond the fitted band.

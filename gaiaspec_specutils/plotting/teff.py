@@ -136,7 +136,7 @@ def plot_teff_cmd(table: Any, *, ax: Axes | None = None) -> Axes:
     )
     ax.set(xlabel=_LABELS["bp_rp"], ylabel="Absolute $G$ (mag)")
     ax.yaxis.set_inverted(True)
-    _legend(ax, "lower left")
+    _legend(ax, "upper right")
     return ax
 
 

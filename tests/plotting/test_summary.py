@@ -12,8 +12,7 @@ from star_samples import GIANT, rebuilt
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils import plotting
-from gaiaspec_specutils.rvs import verdicts
-from gaiaspec_specutils.xp import verdicts as xp_verdicts
+from gaiaspec_specutils.catalog.flags import DOUBTING, MASKING
 
 
 def page(kind, **options):
@@ -78,7 +77,7 @@ def test_a_star_is_named_from_its_own_meta_alone():
 
 
 def test_every_flag_is_shown_on_the_page_and_the_known_ones_in_words():
-    known = {*verdicts.MASKING, *verdicts.DOUBTING, *xp_verdicts.DOUBTING}
+    known = {*MASKING, *DOUBTING}
     table = fits()["dwarf"].row.table[:1].copy()
     table["flags"] = [",".join([*sorted(known), "brand_new"])]
     figure = plotting.plot_summary(replace(fits()["dwarf"], row=table[0]), figure=Figure())
