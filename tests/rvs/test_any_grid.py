@@ -20,6 +20,7 @@ GRIDS = {
     "two steps": np.r_[np.arange(845.5, 858, 0.008), np.arange(858, 870.5, 0.016)],
     "gaps": EVEN[(np.abs(EVEN - 857.3) > 0.8) & (np.abs(EVEN - 862) > 0.11)],
     "ragged": EVEN + np.random.default_rng(0).uniform(-0.002, 0.002, len(EVEN)),
+    "short": EVEN[(EVEN > 847.9) & (EVEN < 868.1)],
     "half": EVEN[EVEN < 859.3],
 }
 

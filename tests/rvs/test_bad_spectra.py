@@ -78,3 +78,10 @@ def test_spectra_that_are_not_of_cool_stars_are_never_reliable(star):
         table = gs.fit_labels(rebuilt(star, flux=flux, error=np.full(flux.shape, 1 / snr)))
         assert not table["reliable"].any()
         assert np.isnan(label_array(table)).all()
+
+
+@pytest.mark.parametrize("factor", [1e-30, 1e30])
+def test_errors_in_another_unit_give_a_flagged_row(star, factor):
+    errors = star.uncertainty.array * np.array([[factor], [1]])
+    table = gs.characterize(rebuilt(star, flux=np.tile(star.data, (2, 1)), error=errors))
+    assert list(table["reliable"]) == [False, True]

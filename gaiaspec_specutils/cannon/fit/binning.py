@@ -19,6 +19,8 @@ MAX_STEP = 0.15
 #: loses precision and inflates chi-square. Variances are therefore averaged over about this many
 #: nm, except in bins whose variance is this many times the star's typical one.
 SMOOTHING, OUTSTANDING = 1.0, 4.0
+#: Variances are kept within this factor of the squared mean flux, so that float32 can weigh them.
+_EXTREME = 1e16
 
 
 @dataclass
@@ -184,7 +186,8 @@ def _bin(
         unit = 1 / (scale[star] * size)
         for j in range(bins):
             level[star, j] = sums[j] * unit
-            variance[star, j] = (noise[j] * unit) ** 2 * recipe.variance_factor
+            square = min(max((noise[j] * unit) ** 2, 1 / _EXTREME), _EXTREME)
+            variance[star, j] = square * recipe.variance_factor if noise[j] < np.inf else np.inf
         _smooth(recipe, variance[star])
 
 

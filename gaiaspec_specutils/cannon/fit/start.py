@@ -39,6 +39,8 @@ FAR, LOOSE, BAD_MATCH = 1.0, 0.22, 1.6
 RULED_OUT = 16.0
 #: The standard bins cover the pieces of the band, this many nm long, in which a grid has pixels.
 PIECE = 1.0
+#: A grid that has this share of the pieces is served with all of them.
+NEARLY_ALL = 0.85
 _BLOCK = 60  # Stars matched at once, so that their arrays stay in the processor's cache.
 
 
@@ -57,8 +59,10 @@ class Guess:
 
 def starter_for(grid: Grid) -> "Starter":
     """The starter that serves a grid, and all that cover the same pieces of the band."""
-    pieces = np.bincount(_piece(grid.model, grid.bins.pixel_wavelength)) > 0
-    return _starter(grid.model, grid.resolving_power, tuple(np.flatnonzero(pieces).tolist()))
+    last = _piece(grid.model, np.array(grid.settings.band))[1]
+    covered = np.bincount(_piece(grid.model, grid.bins.pixel_wavelength), minlength=last + 1) > 0
+    covered |= covered.mean() > NEARLY_ALL
+    return _starter(grid.model, grid.resolving_power, tuple(np.flatnonzero(covered).tolist()))
 
 
 def _piece(model: SpectralModel, wavelength: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).par
 
 def inner(function: F) -> F:
     """Compile a function that only kernels call."""
-    return cast(F, numba.njit(function, **_OPTIONS | {"no_cpython_wrapper": True}))
+    options: dict[str, Any] = {"no_cpython_wrapper": True, **_OPTIONS}
+    return cast(F, numba.njit(function, **options))
 
 
 def kernel(function: F) -> F:
