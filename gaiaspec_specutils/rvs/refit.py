@@ -34,7 +34,9 @@ RIPPLE_DEGREE, RIPPLE_SIZE, RIPPLE_MULTIPLES = 28, 0.003, (1.0, 3.0, 10.0, 40.0)
 #: The precision that keeps an unconstrained parameter finite, and the unit of velocity, km/s.
 _WEAK, _VELOCITY_UNIT = 0.05, 30.0
 #: The most steps, the longest in coordinates, and one so short that it is not worth taking.
-_STEPS, _REACH, _SETTLED = 4, 0.7, 0.03
+_STEPS, _REACH, _SETTLED = 8, 0.7, 0.03
+#: Later steps are halved, since a star that is still moving then tends to swing to and fro.
+_FULL_STEPS = 3
 _STARS_AT_ONCE = 16
 _REPLACED = ("coordinates", "covariance", "covariance_stat")
 
@@ -111,6 +113,7 @@ class _Refit:
         gain, rows = np.empty((stars, labels, flux.shape[1]), np.float32), np.arange(stars)
         for done in range(_STEPS):
             step = self._plausible(point[rows], covariance[rows]) - here[rows]
+            step *= 1.0 if done < _FULL_STEPS else 0.5
             length = np.linalg.norm(step, axis=1)
             moving = (length > _SETTLED) | (done == 0)
             if not len(rows := rows[moving]):

@@ -48,7 +48,6 @@ def score_rows(libraries: list[Library], results: list[QTable]) -> Rows:
 
 def step_rows(library: Library, synthetic: SpectralModel, folds: list[SpectralModel]) -> Rows:
     """What the prior and the libraries each gain."""
-    library = library[library.within(*FGK)]
     yield ["Model", *groups(library)]
     for title, models in {"Synthetic": [synthetic] * FOLDS, "Corrected": folds}.items():
         for prior in (False, True):
