@@ -35,7 +35,6 @@ class SpectrumBatch:
     source_id: np.ma.MaskedArray
     unit: u.UnitBase = u.dimensionless_unscaled
     release: str | None = None
-    mask = None
 
     def __len__(self) -> int:
         return len(self.flux)

@@ -73,7 +73,9 @@ def parse_block(
     if table is None:
         text = _read_csv(block, dialect, dict.fromkeys(types, pa.string()), [""])
         table = pa.table({name: convert(text[name], name, dialect, types[name]) for name in types})
-    columns = [_clean(c, dialect) if c.type == pa.string() else c for c in table.columns]
+    if dialect.is_ecsv:
+        return table
+    columns = [_clean(c) if c.type == pa.string() else c for c in table.columns]
     return pa.table(columns, names=list(types))
 
 
@@ -150,10 +152,10 @@ def _read_csv(
         ) from error
 
 
-def _clean(column: pa.ChunkedArray, dialect: Dialect) -> pa.ChunkedArray:
+def _clean(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Trim text, and take off the apostrophe that guards against formulas."""
     trimmed = pc.ascii_trim_whitespace(column)
-    if not dialect.is_ecsv and pc.any(pc.starts_with(trimmed, "'")).as_py():
+    if pc.any(pc.starts_with(trimmed, "'")).as_py():
         return pc.replace_substring_regex(trimmed, *GUARD)
     return trimmed
 
