@@ -84,7 +84,7 @@ def _draw_isochrones(ax: Axes, fe_h: float, teff: np.ndarray, luminosity: np.nda
         teff, luminosity = np.array([4000, 7000]), np.array([0.1, 100])
     ax.set_xlim(teff.max() * _TEFF_MARGIN, teff.min() / _TEFF_MARGIN)
     ax.set_ylim(luminosity.min() / _LUMINOSITY_MARGIN, luminosity.max() * _LUMINOSITY_MARGIN)
-    ax.xaxis.get_major_locator().set_params(nbins=5)
+    ax.locator_params("x", nbins=5)
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_locator(NullLocator())
     ax.set(xlabel=style.title("teff"), ylabel="Luminosity (solar)")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
@@ -70,7 +71,8 @@ class Destination:
         """Draw the pages, and return the files. If ``several``, a PNG's name says which star."""
 
         def figures() -> Iterator[Figure]:
-            sheet = Figure()
+            # One canvas for all pages keeps the sizes of the text that it has measured.
+            sheet = FigureCanvasAgg(Figure(dpi=_DPI)).figure
             for done, page in enumerate(pages):
                 if progress:
                     progress(done, len(pages))

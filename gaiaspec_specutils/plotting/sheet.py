@@ -42,7 +42,7 @@ def blank_sheet(figure: Figure | None, boxes: Sequence[Box]) -> tuple[Figure, li
         import matplotlib.pyplot as plt
 
         figure = plt.figure()
-    figure.set(size_inches=_A4, layout_engine="none")
+    figure.set(size_inches=_A4, layout_engine="none", gid=style.PAGE)
     if [ax.get_gid() for ax in figure.axes] == list(map(str, boxes)):
         figure.texts.clear()
         for ax in figure.axes:

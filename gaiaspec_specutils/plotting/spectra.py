@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from astropy import units as u
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MultipleLocator
 
 from ..cannon.model.instrument import RVS
@@ -127,9 +128,11 @@ def _draw_fit(ax: Axes, star: StarFit, shown: Any = slice(None), label: str = "M
 
 
 def _shade_masks(ax: Axes, star: StarFit) -> None:
-    for index, (low, high) in enumerate(star.observed(star.model.settings.masked)):
-        label = None if index else "Not fitted"
-        ax.axvspan(low, high, color=style.SHADE, lw=0, zorder=0, label=label)
+    masks = star.observed(star.model.settings.masked)
+    if bands := [[(low, 0), (high, 0), (high, 1), (low, 1)] for low, high in masks]:
+        look: dict[str, Any] = {"color": style.SHADE, "lw": 0, "zorder": 0, "label": "Not fitted"}
+        shaded = PolyCollection(bands, transform=ax.get_xaxis_transform(), **look)
+        ax.add_collection(shaded, autolim=False)
 
 
 def _draw_noise(ax: Axes, star: StarFit) -> None:

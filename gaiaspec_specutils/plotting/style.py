@@ -20,6 +20,8 @@ Panels = Axes | Sequence[Axes] | np.ndarray | None
 BLUE, VERMILION, GREEN, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9"
 INK, GREY, SHADE = "0.15", "0.45", "0.91"
 NOT_GIVEN = "not given"
+#: The ``gid`` of a figure that is one of the pages of a star.
+PAGE = "page"
 WAVELENGTH = "Vacuum wavelength (nm)"
 #: For text that comes from a user, in which no character is markup.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -127,9 +129,15 @@ def fit_height(ax: Axes, *curves: np.ndarray) -> None:
 def legend_above(
     ax: Axes, heading: str | None = None, columns: int = 5, title_size: float | str = "medium"
 ) -> None:
-    """A legend over the panel, where it hides no data."""
+    """A legend over the panel, where it hides no data. A page explains each curve only once."""
+    others = ax.figure.axes if ax.figure.get_gid() == PAGE else []
+    legends = filter(None, (other.get_legend() for other in others if other is not ax))
+    explained = {text.get_text() for legend in legends for text in legend.texts}
+    handles = [
+        each for each in ax.get_legend_handles_labels()[0] if each.get_label() not in explained
+    ]
     ax.legend(
-        handles=ax.get_legend_handles_labels()[0],
+        handles=handles,
         title=heading,
         loc="lower left",
         bbox_to_anchor=(0, 1),

@@ -46,6 +46,8 @@ def plot_summary(
     plot_calcium(star, ax=lines)
     lines[1].set_xlabel("")
     plot_binary(star, ax=pair)
+    for ax in pair:
+        ax.locator_params("x", nbins=5)
     write_unit_once([whole[0], lines[0], pair[0]])
     plot_metrics(star, ax=axes[7])
     return figure

@@ -100,7 +100,8 @@ def test_cores_and_panels_follow_the_star():
     deepest = wavelength[np.argmin(flux)]
     assert deepest > 854.9
     assert np.mean(middle.get_xlim()) == pytest.approx(deepest, abs=0.04)
-    assert middle.patches[1].get_center()[0] == pytest.approx(deepest, abs=0.04)
+    mask = middle.collections[0].get_paths()[1].vertices[:2, 0]
+    assert mask.mean() == pytest.approx(deepest, abs=0.04)
 
 
 def test_air_wavelengths_are_drawn_in_vacuum():
