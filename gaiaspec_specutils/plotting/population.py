@@ -102,6 +102,7 @@ def _draw_reliable(
         ax.scatter(teff, height, size, style.INK, linewidths=0)
         return
     else:
-        drawn = ax.scatter(teff, height, size, shades, cmap="viridis", lw=0, plotnonfinite=True)
+        edge: dict[str, Any] = {"edgecolors": style.INK, "lw": 0.6 * (len(teff) <= _FEW)}
+        drawn = ax.scatter(teff, height, size, shades, cmap="viridis", plotnonfinite=True, **edge)
         drawn.set_cmap(drawn.get_cmap().with_extremes(bad=style.INK))
     ax.figure.colorbar(drawn, ax=ax, label=style.title(column) if column else "Stars")

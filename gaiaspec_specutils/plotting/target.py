@@ -37,7 +37,7 @@ _PROPERTIES = {
     "luminosity": "Luminosity (solar)",
     "mass": "Mass (solar)",
     "density": "Density (g/cm³)",
-    "logg_isochrone": "log g from isochrones",
+    "logg_isochrone": "Isochrone log g",
     "distance": "Distance (pc)",
 }
 _BASES = {"rvs": "the RVS spectrum", "xp": "the XP spectrum", "photometry": "GSP-Phot, corrected"}
