@@ -37,7 +37,8 @@ _WEAK, _VELOCITY_UNIT = 0.05, 30.0
 _STEPS, _REACH, _SETTLED = 8, 0.7, 0.03
 #: Later steps are halved, since a star that is still moving then tends to swing to and fro.
 _FULL_STEPS = 3
-_STARS_AT_ONCE = 16
+#: Rows of the design matrices that are held at once.
+_ROWS_AT_ONCE = 1000
 _REPLACED = ("coordinates", "covariance", "covariance_stat")
 
 
@@ -54,9 +55,9 @@ def refitted(grid: Grid, seen: Observations, found: Estimates) -> Estimates:
     if not len(rows):
         return found
     result = replace(found, **{name: getattr(found, name).copy() for name in _REPLACED})
-    for start in range(0, len(rows), _STARS_AT_ONCE):
-        some = rows[start : start + _STARS_AT_ONCE]
-        point, covariance, noise = _refit(grid)(seen[some], found[some], fe_h[some])
+    refit = _refit(grid)
+    for some in np.array_split(rows, -(-len(rows) * refit.priors.shape[1] // _ROWS_AT_ONCE)):
+        point, covariance, noise = refit(seen[some], found[some], fe_h[some])
         result.coordinates[some], result.covariance[some, :-1, :-1] = point, covariance
         result.covariance_stat[some, :-1, :-1] = noise
     return result

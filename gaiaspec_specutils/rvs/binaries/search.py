@@ -22,6 +22,8 @@ WORTH_TRYING = 0.25
 SIGN = 10.0
 #: A rough minimum stands if the whole model has the same chi-square there, to within this.
 AGREEMENT = 0.5
+#: The quick look ends with this much chi-square left to gain.
+QUICK_TOLERANCE = 0.5
 MAX_STEPS = 40
 
 
@@ -74,8 +76,9 @@ class PairSearch:
 
     def shows_split_lines(self) -> np.ndarray:
         """A quick look for pairs whose lines pass for those of one broader star."""
-        halves, every = splits(self.pairs, self.found.parameters), np.arange(len(self.found))
-        objective = self._race(every, halves, IN_VELOCITY)[1]
+        halves = splits(self.pairs, self.found.parameters)[:, IN_VELOCITY]
+        found = self._rough.minimise(halves, tolerance=QUICK_TOLERANCE, max_steps=MAX_STEPS)
+        objective = np.fmin.reduce(found.objective - found.last_gain, axis=1)
         return self.single_objective - objective > SIGN
 
     def __call__(self) -> PairFit:

@@ -68,7 +68,7 @@ class _Sampling:
         self.continuum = grid.legendre(self.wavelength)
 
 
-_sampling = lru_cache(maxsize=16)(_Sampling)
+_sampling = lru_cache(maxsize=64)(_Sampling)
 
 
 def residual_widths(chunk: ChunkFit, windows: Windows) -> Widths:
