@@ -45,7 +45,8 @@ def shifts_from_retraining(batch, labels, **options):
     again = []
     for star in range(12):
         model = gs.CannonModel.train(batch[np.arange(80) != star], labels, **options)
-        again.append(label_array(gs.fit_labels(batch[[star]], model=model))[0])
+        (found,) = gs.RVSFitter(model).map(lambda chunk: chunk.found, batch[[star]])
+        again.append(model.core.scaling.labels(found.coordinates)[0])
     error = label_array(left_out, "_error")
     return (np.max(abs(label_array(fits) - again) / error, axis=1) for fits in (left_out, whole))
 

@@ -114,6 +114,8 @@ class Starter:
         )
         reach = min(MAX_SHIFT, self._max_velocity)
         self._box = Box.of_star(model.domain.lower, model.domain.upper, reach)
+        # One polynomial for all stars folds back on itself, and has minima much further apart.
+        self._distances = (FAR, 3 * FAR) if len(model.surface.regimes) == 1 else (FAR,)
         self._with_level = self._box.with_continuum(1)
         self._linearise(weights @ fewer, back @ basis @ compress, slope @ compress)
 
@@ -135,15 +137,17 @@ class Starter:
         loose = self._softness[anchor] > LOOSE * np.sqrt(precision)
         rows = np.flatnonzero(loose | (objective > BAD_MATCH * data.shape[1]))
         rival = np.zeros_like(parameters[:, 1:-1])
-        if len(rows):
+        for far in self._distances if len(rows) else ():
             some = (rows[block] for block in _blocks(len(rows)))
-            distant = np.concatenate([self._distant_anchor(data[r], parameters[r]) for r in some])
-            there, objective_there = self._refine(data[rows], precision[rows], distant)
-            gap = objective_there - objective[rows]
+            distant = [self._distant_anchor(data[each], parameters[each], far) for each in some]
+            there, misfit = self._refine(data[rows], precision[rows], np.concatenate(distant))
+            gap = misfit - objective[rows]
             # A rival that is worse by n^2 in chi-square should lie about n errors away.
             share = np.maximum(1 / (2 + np.abs(gap)) - 1 / (2 + RULED_OUT), 0.0)
-            rival[rows] = (there - parameters[rows])[:, 1:-1] * np.sqrt(share)[:, None]
-            parameters[rows[gap < 0]] = there[gap < 0]
+            offset = (there - parameters[rows])[:, 1:-1] * np.sqrt(share)[:, None]
+            wider = np.vecdot(offset, offset) > np.vecdot(rival[rows], rival[rows])
+            rival[rows[wider]], better = offset[wider], gap < 0
+            parameters[rows[better]], objective[rows[better]] = there[better], misfit[better]
         parameters[:, -1] += frame
         return Guess(parameters[:, 1:], continuum * parameters[:, :1], rival)
 
@@ -195,11 +199,11 @@ class Starter:
         found = problem.minimise(start[:, None], tolerance=0.3, max_steps=8)
         return found.parameters[:, 0], (found.objective - found.last_gain)[:, 0]
 
-    def _distant_anchor(self, data: np.ndarray, parameters: np.ndarray) -> np.ndarray:
-        """The best-matching anchor among those far from what `_refine` found."""
+    def _distant_anchor(self, data: np.ndarray, parameters: np.ndarray, far: float) -> np.ndarray:
+        """The best-matching anchor among those ``far`` from what `_refine` found."""
         points = parameters[:, :-1].copy()
         points[:, 0], length = 1, np.sum(points[:, 1:] ** 2, axis=1, keepdims=True)
-        near = matmul(points, self._closeness) > (length - FAR**2).astype(np.float32)
+        near = matmul(points, self._closeness) > (length - far**2).astype(np.float32)
         scores = matmul(matmul(data, self._matched), self._scores[-1])
         scores[near] = -np.inf
         return scores.argmax(axis=1)
