@@ -18,12 +18,13 @@ from ..catalog.ids import id_columns, stored_source_ids, table_source_ids
 from ..catalog.join import check_unique
 from ..catalog.labels import possible_values
 from ..catalog.names import name_key
+from ..catalog.sky import position_columns, table_points
 from ..catalog.surveys import PLAIN, SURVEYS, Survey, find_survey
 from ..exceptions import GaiaSpecWarning, InputError
 from .batching import warn_missing
 from .cds import vizier_catalogue
 from .config import get_release
-from .positions import MATCH_RADIUS, nearest_sources, position_columns, table_points
+from .positions import MATCH_RADIUS, nearest_sources
 from .targets import check_designations
 
 Report = Callable[[str], None]

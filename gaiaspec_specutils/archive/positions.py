@@ -4,10 +4,9 @@ from functools import cache as remembered
 
 import numpy as np
 from astropy import units as u
-from astropy.coordinates import Angle, SkyCoord, angular_separation, offset_by
+from astropy.coordinates import SkyCoord, angular_separation, offset_by
 from astropy.table import Table, vstack
 from astropy.time import Time
-from numpy.typing import ArrayLike
 
 from ..catalog.columns import column_values
 from ..exceptions import InputError
@@ -25,52 +24,6 @@ _LONGEST_INTERVAL = 70.0  # years
 #: In arcsec a year. The few thousand stars above the first are listed, to keep the cones narrow.
 _FAST_STAR, _BARNARDS_STAR = 0.5, 10.4
 _STAR_COLUMNS = ["source_id", "ra", "dec", "pmra", "pmdec"]
-_POSITION_NAMES = (
-    *(("ra", "dec"), ("radeg", "dedeg"), ("_ra", "_de"), ("_raj2000", "_dej2000")),
-    *(("raj2000", "dej2000"), ("ra_icrs", "de_icrs")),
-)
-
-
-def as_points(coordinates: SkyCoord | ArrayLike, dec: ArrayLike | None = None) -> np.ndarray:
-    """ICRS (positions, 2) in degrees, with NaN where a position is masked."""
-    if isinstance(coordinates, SkyCoord):
-        icrs = coordinates.icrs.spherical
-        coordinates, dec = icrs.lon, icrs.lat
-    elif dec is None:
-        raise InputError("positions must be a SkyCoord, or right ascensions and declinations")
-    ra, dec = (np.atleast_1d(_degrees(a, name)) for a, name in ((coordinates, "ra"), (dec, "dec")))
-    if ra.ndim != 1 or ra.shape != dec.shape:
-        raise InputError(f"ra and dec must be equally long lists, not {ra.shape} and {dec.shape}")
-    if (beyond := np.abs(dec) > 90).any():
-        raise InputError(f"dec must be between -90 and 90 degrees, not {dec[beyond][0]}")
-    return np.column_stack([ra % 360, dec])
-
-
-def _degrees(angles: ArrayLike, name: str) -> np.ndarray:
-    """Numbers in degrees or their own unit, or sexagesimal text, which for RA is in hours."""
-    if isinstance(angles, list | tuple) or np.asarray(angles).dtype.kind not in "SUO":
-        return column_values(angles, name, u.deg)
-    text = np.char.strip(np.atleast_1d(np.ma.filled(np.ma.asarray(angles).astype(str), "")))
-    parted = (np.char.count(text, " ") + np.char.count(text, ":") + np.char.count(text, "m")) > 0
-    values = column_values(np.where(parted, "", text), name)
-    try:
-        values[parted] = Angle(text[parted], u.hourangle if name == "ra" else u.deg).deg
-    except ValueError as error:
-        raise InputError(f"{name} must hold angles: {error}") from error
-    return values
-
-
-def position_columns(table: Table) -> list[str]:
-    """A table's SkyCoord column, or its right ascension and declination; or nothing."""
-    own = {name.strip().lower(): name for name in table.colnames}
-    choices = [[name] for name in table.colnames if isinstance(table[name], SkyCoord)]
-    choices += [[own[ra], own[dec]] for ra, dec in _POSITION_NAMES if {ra, dec} <= own.keys()]
-    return choices[0] if choices else []
-
-
-def table_points(table: Table) -> np.ndarray:
-    """`as_points` of a table's `position_columns`."""
-    return as_points(*(table[name] for name in position_columns(table)))
 
 
 def julian_year(epoch: Time | u.Quantity | float | None) -> float | None:

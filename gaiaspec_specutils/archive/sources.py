@@ -13,13 +13,14 @@ from astropy.time import Time
 from astropy.utils.decorators import deprecated_renamed_argument
 from numpy.typing import ArrayLike
 
+from ..catalog.sky import as_points
 from ..exceptions import ArchiveError, InputError, MissingDataWarning
 from ..version import __version__
 from . import cds, client
 from .batching import lookup_rows, require_columns, warn_missing
 from .cache import RowCache, digest
 from .config import Release, conf, get_release
-from .positions import MATCH_RADIUS, as_points, julian_year, nearest_sources
+from .positions import MATCH_RADIUS, julian_year, nearest_sources
 from .tap import TapService
 from .targets import Stars, resolve_targets
 

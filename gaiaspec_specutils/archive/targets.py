@@ -13,8 +13,10 @@ import pandas as pd
 from astropy.coordinates import SkyCoord
 from astropy.table import Row, Table
 
+from ..catalog.gaia import stated_epoch
 from ..catalog.ids import as_source_ids, find_source_ids, id_column, id_columns, table_source_ids
 from ..catalog.names import column_names, name_key
+from ..catalog.sky import as_points, position_columns, table_points
 from ..exceptions import InputError
 from ..io import iter_table, read_ids, read_table
 from .batching import name_some, warn_missing
@@ -22,11 +24,8 @@ from .cds import resolve_names
 from .config import Release
 from .positions import (
     MATCH_RADIUS,
-    as_points,
     julian_year,
     nearest_sources,
-    position_columns,
-    table_points,
 )
 
 #: Ids, designations, names, positions and files, alone or mixed in a list; or a table of them.
@@ -182,6 +181,12 @@ def _designated_id(text: str, release: Release) -> str:
 def check_designations(table: Table, release: Release) -> None:
     """Refuse a table whose ids say that they belong to another release."""
     id_name = id_column(table.colnames)
+    # A column that is named for DR3 may lie beside another release's epoch.
+    if id_name and "dr3" not in id_name.lower() and (epoch := stated_epoch(table, release.epoch)):
+        raise InputError(
+            f"this table's ref_epoch is {epoch:g}, so its ids are not those of {release.name}: the "
+            "same number can mean another star in another release"
+        )
     for name in table.colnames:
         describes_ids = id_name in (name, None) or name.lower() == "designation"
         if describes_ids and _is_text(table[name]):

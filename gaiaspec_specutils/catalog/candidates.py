@@ -1,11 +1,13 @@
 """Which of a table's columns could be each of Gaia's, judged by their names alone."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from .names import GAIA_AFFIX, JOIN_AFFIX, OTHER_AFFIX, affix_of
-from .schema import SHARED_NAMES, VIZIER_NAMES
+from .names import GAIA_AFFIX, JOIN_AFFIX, OTHER_AFFIX, affix_of, name_key
+from .schema import POSITION_NAMES, SHARED_NAMES, VIZIER_NAMES
 
 
 class Candidate(NamedTuple):
@@ -26,6 +28,11 @@ _GSPPHOT_COMPANIONS = {"azero_gspphot"} | {
     n for n in VIZIER_NAMES if n.endswith(("lower", "upper"))
 }
 _ARCHIVE_STEMS = {name: name for name in ("source_id", *VIZIER_NAMES)}
+#: Gaia's own unit at the end of a name, as in "Parallax (mas)".
+_UNIT = re.compile(r"(?<=\w\w)(\s*[(\[](mas|mas/yr|deg|mag|K|dex)[)\]]|_(mas|deg))$")
+#: Other common spellings, in lower case, which count where the usual ones are absent.
+_SHORT_NAMES = {"plx": "parallax", "e_plx": "parallax_error", "plx_err": "parallax_error"}
+_SHORT_NAMES |= {"parallax_err": "parallax_error"}
 _VIZIER_STEMS = {each: name for name, spellings in VIZIER_NAMES.items() for each in spellings}
 
 
@@ -34,10 +41,9 @@ def candidates(names: tuple[str, ...]) -> Candidates:
     """Archive name: the columns that could be it, in the archive's spelling or VizieR's."""
     plain = {name.strip() for name in names}
     lone = set() if {"L", "B"} <= plain else {"L", "B"}  # a luminosity and a magnitude
-    archive = _spelled(
-        {n: n.strip().lower() for n in names if n.strip() not in lone}, _ARCHIVE_STEMS
-    )
-    vizier = _spelled({name: name.strip() for name in names}, _VIZIER_STEMS)
+    folded = {name: _without_unit(name).lower() for name in names if name.strip() not in lone}
+    archive = _spelled(folded, _ARCHIVE_STEMS)
+    vizier = _spelled({name: _without_unit(name) for name in names}, _VIZIER_STEMS)
     sides = _sides(archive)
     archive = _on_sides(archive, sides)
     vizier = _on_sides(vizier, sides | _sides(vizier))
@@ -51,9 +57,31 @@ def candidates(names: tuple[str, ...]) -> Candidates:
         own, other = archive.get(name, []), vizier.get(name, [])
         if name in SHARED_NAMES and not (from_vizier and not (from_survey and "gspphot" in name)):
             other = []
+        if name in ("ra", "dec"):  # either may be the user's own, so both are weighed
+            own = other = own + other
         if chosen := (other or own) if vizier_first and "gspphot" not in name else (own or other):
             found[name] = _without_case_twins(name, chosen)
+    by_lower = {spelling: name for name, spelling in folded.items()}
+    for short in by_lower.keys() & _SHORT_NAMES.keys():
+        found.setdefault(_SHORT_NAMES[short], [Candidate(by_lower[short], "")])
+    for pair in POSITION_NAMES:
+        if not found.keys() >= {"ra", "dec"} and by_lower.keys() >= set(pair):
+            found["ra"], found["dec"] = ([Candidate(by_lower[each], "")] for each in pair)
     return found
+
+
+def unrecognised(names: tuple[str, ...], absent: Iterable[str]) -> list[str]:
+    """The columns that are named like an absent quantity, and not as a derived one would be."""
+    taken = {each.name for columns in candidates(names).values() for each in columns}
+    stems = {name_key(name) for name in absent if len(name) > 3}
+    stems |= {"plx"} if "parallax" in stems else set()
+    keys = {name: name_key(name) for name in names if name not in taken}
+    rests = {n: key.replace(stem, "") for n, key in keys.items() for stem in stems if stem in key}
+    return [name for name, rest in rests.items() if not OTHER_AFFIX.fullmatch(rest)]
+
+
+def _without_unit(name: str) -> str:
+    return _UNIT.sub("", name.strip())
 
 
 def _spelled(spellings: dict[str, str], stems: dict[str, str]) -> Candidates:
@@ -93,4 +121,4 @@ def _without_case_twins(name: str, columns: list[Candidate]) -> list[Candidate]:
     """Beside the archive's very name, the same in capitals is another catalogue's."""
     if name not in (each.name for each in columns):
         return columns
-    return [each for each in columns if each.affix or each.name == name]
+    return [each for each in columns if each.name == name or each.name.lower() != name]

@@ -65,6 +65,8 @@ def float_values(
 ) -> np.ndarray:
     """`column_values` of a table's column, which must hold one value a row."""
     column = table[name]
+    if hasattr(column, "columns"):
+        raise InputError(f"the table has {column.shape[1]} columns named {name!r}: keep one")
     if column.ndim != 1:
         raise InputError(f"column {name!r} must hold one value a row, not shape {column.shape}")
     return column_values(column, name, unit, logarithms)

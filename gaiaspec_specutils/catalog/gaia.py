@@ -10,12 +10,13 @@ import numpy as np
 from astropy.table import Table
 
 from ..exceptions import InputError
+from . import sky
 from .candidates import Candidate, candidates
 from .columns import float_values
 from .ids import find_source_ids, id_columns
 from .names import JOIN_AFFIX, affix_of, column_names, list_names
 from .schema import QUANTITIES, VIZIER_NAMES
-from .sky import Position, checked_position, galactic, position_of_ids, typical_miss
+from .sky import Position
 
 Columns = dict[str, np.ndarray]
 
@@ -76,7 +77,10 @@ def gaia_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> Columns:
     """
     reader = _Reader(table)
     resolved = {name: reader.resolve(name) for name in names}
-    return {name: values for name, values in resolved.items() if values is not None}
+    found = {name: values for name, values in resolved.items() if values is not None}
+    if found.keys() >= {"parallax", "parallax_error"}:
+        _check_parallaxes(found["parallax"], found["parallax_error"])
+    return found
 
 
 def find_columns(table: Any, names: Iterable[str] = VIZIER_NAMES) -> dict[str, str]:
@@ -95,7 +99,7 @@ def check_table(table: Any) -> None:
 
 def check_release(table: Any) -> None:
     """Refuse a table from another Gaia release, whose values and ids are not DR3's."""
-    reader = _Reader(table)
+    check_table(table)
     stated = (table.meta if isinstance(table, Table) else table.attrs).get("release")
     if release := _OTHER_RELEASE.search(str(stated)):
         raise InputError(f"this is a Gaia {release[1].upper()} table, and the models are for DR3")
@@ -113,13 +117,19 @@ def check_release(table: Any) -> None:
     releases = [_other_release(table[name]) for name in joined]
     if releases and all(releases):
         raise InputError(f"this is a Gaia {releases[0]} table, and the models are for DR3")
-    epochs = [reader.read("ref_epoch", each) for each in reader.candidates.get("ref_epoch", ())]
-    others = [values[np.abs(values - DR3_EPOCH) > 0.01] for values in epochs]
-    if others and all(map(len, others)):
+    if epoch := stated_epoch(table, DR3_EPOCH):
         raise InputError(
-            f"this table's ref_epoch is {others[0][0]:g}, so it is not from Gaia DR3, whose epoch "
+            f"this table's ref_epoch is {epoch:g}, so it is not from Gaia DR3, whose epoch "
             f"is {DR3_EPOCH:g}; the models are for DR3"
         )
+
+
+def stated_epoch(table: Any, expected: float) -> float | None:
+    """A ``ref_epoch`` that is not the expected one, unless another side of a join has that."""
+    reader = _Reader(table)
+    epochs = [reader.read("ref_epoch", each) for each in reader.candidates.get("ref_epoch", ())]
+    others = [values[np.abs(values - expected) > 0.01] for values in epochs]
+    return float(others[0][0]) if others and all(map(len, others)) else None
 
 
 def _other_release(designations: Any) -> str | None:
@@ -158,7 +168,10 @@ class _Reader:
         """A column, taken to be this quantity."""
         if column.name not in self._read:
             unit, low, high = QUANTITIES[name]
-            values = float_values(self.table, column.name, unit, logarithms=True)
+            if name in ("ra", "dec") and self.table[column.name].ndim == 1:
+                values = sky.degrees(self.table[column.name], name)
+            else:
+                values = float_values(self.table, column.name, unit, logarithms=True)
             values[(values < low) | (values > high)] = np.nan
             self._read[column.name] = values
         return self._read[column.name]
@@ -190,7 +203,7 @@ class _Reader:
         if name in ("ra", "dec"):
             ids = np.zeros(len(self.table), np.int64) if self._ids is None else self._ids
             filled = {c: values for c, values in numeric.items() if np.isfinite(values).any()}
-            miss = {c: typical_miss(name, values, ids) for c, values in filled.items()}
+            miss = {c: sky.typical_miss(name, values, ids) for c, values in filled.items()}
             return [column for column in miss if miss[column] < min(miss.values()) + 1]
         bounds = [self.candidates.get(f"{name}_{end}", []) for end in ("lower", "upper")]
         if not len(bounds[0]) == len(bounds[1]) == 1:
@@ -225,27 +238,60 @@ class _Reader:
     @cached_property
     def _position(self) -> Position | None:
         ra, dec, ids = self._own("ra"), self._own("dec"), self._ids
+        if ra is None and len(sky.position_columns(self.table)) == 1:  # a SkyCoord
+            ra, dec = sky.table_points(self.table).T
         if ra is None or dec is None:
-            return None if ids is None else position_of_ids(ids)
-        if ids is not None:
-            ra, dec = checked_position(ra, dec, ids)
+            return None if ids is None else sky.position_of_ids(ids)
+        if ids is not None and sky.holds_position(ids).any():
+            ra, dec = sky.checked_position(ra, dec, ids)
             if (gaps := np.isnan(ra + dec)).any():
-                ra[gaps], dec[gaps] = position_of_ids(ids[gaps])
+                ra[gaps], dec[gaps] = sky.position_of_ids(ids[gaps])
+        elif "ra" in self.candidates and not self._has_unit("ra"):
+            ra, dec = sky.position_without_ids(ra, dec, self._own_galactic())
         return ra, dec
+
+    def _has_unit(self, name: str) -> bool:
+        column = self.table[self.choose(name).name]
+        return isinstance(self.table, Table) and column.unit is not None
+
+    def _own_galactic(self) -> Position | None:
+        with suppress(InputError):  # columns of these names may hold anything
+            longitude, latitude = self._own("l"), self._own("b")
+            if longitude is not None and latitude is not None:
+                return longitude, latitude
+        return None
 
     @cached_property
     def _galactic(self) -> Position | None:
-        return None if self._position is None else galactic(*self._position)
+        return None if self._position is None else sky.galactic(*self._position)
 
     def _coordinate(self, name: str) -> np.ndarray | None:
         """Columns named l and b often hold something else, so they only fill gaps."""
         position = self._position if name in ("ra", "dec") else self._galactic
-        if position is None:
-            return self._own(name)
-        values = position[name in ("dec", "b")]
-        if name in ("l", "b") and np.isnan(values).any() and (own := self._own(name)) is not None:
-            return np.where(np.isnan(values), own, values)
-        return values
+        values = None if position is None else position[name in ("dec", "b")]
+        if values is not None and (name in ("ra", "dec") or not np.isnan(values).any()):
+            return values
+        own = self._own(name)
+        if own is None or (name == "b" and "l" not in self.candidates and _like_impacts(own)):
+            return values
+        return own if values is None else np.where(np.isnan(values), own, values)
+
+
+def _like_impacts(values: np.ndarray) -> bool:
+    """Whether a lone column named b could hold planets' impact parameters."""
+    return not (np.abs(values) > 1.5).any()
+
+
+def _check_parallaxes(parallax: np.ndarray, error: np.ndarray) -> None:
+    """Refuse parallaxes in arcseconds: noise alone makes real ones larger."""
+    some = np.flatnonzero(np.isfinite(parallax[:2000] + error[:2000]))
+    if len(some) >= 10 and (parallax[some] > 0).all() and parallax[some].max() < 0.8:
+        size, noise = np.median(parallax[some]), np.median(error[some])
+        if size < 0.4 * noise or 0 < noise < 0.001:
+            raise InputError(
+                f"the parallaxes are about {size:.2g}, with errors of {noise:.2g}, as if in "
+                "arcseconds: convert them to milliarcseconds"
+            )
 
 
 def _within(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:

@@ -146,6 +146,9 @@ def find_source_ids(table: Any, stars: np.ma.MaskedArray | None = None) -> np.ma
     columns = _columns_and_index(table)
     if names := id_columns(columns):
         return _agreed_ids({name: columns[name]() for name in names})
+    index = columns["None"]() if "None" in columns else np.zeros(0)  # a DataFrame's, unnamed
+    if len(index) and index.dtype.kind in "iu" and index.min() > SMALLEST_ID:
+        return stored_source_ids(index)
     if stars is None:
         return None
     known = stars.compressed()

@@ -75,6 +75,13 @@ _COLUMNS: dict[str, tuple[Quantity, tuple[str, ...]]] = {
 QUANTITIES = {name: quantity for name, (quantity, _) in _COLUMNS.items()}
 VIZIER_NAMES = {name: spellings for name, (_, spellings) in _COLUMNS.items()}
 
+#: What catalogues call RA and Dec, in lower case, best first.
+POSITION_NAMES = (
+    *(("ra", "dec"), ("radeg", "dedeg"), ("_ra", "_de"), ("_raj2000", "_dej2000")),
+    *(("raj2000", "dej2000"), ("ra_icrs", "de_icrs"), ("ra_j2000", "dec_j2000")),
+    *(("raj2000", "decj2000"), ("_ra.icrs", "_de.icrs"), ("ra", "de")),
+)
+
 #: The inputs of Avdeeva et al. (2024), in their order.
 PAPER_COLUMNS = tuple(_COLUMNS)[:27]
 

@@ -101,7 +101,10 @@ def in_nanometres(values: np.ndarray, unit_text: str | None) -> np.ndarray:
     if not 2 <= values.size <= MAX_PIXELS:
         raise InputError(f"a spectrum has {values.size:,} pixels; the limit is 2 to {MAX_PIXELS:,}")
     if not (np.isfinite(values).all() and values.min() > 0):
-        raise InputError("some wavelengths are missing or not positive")
+        raise InputError(
+            "some wavelengths are missing or not positive. If they are GaiaXPy's "
+            "pseudo-wavelengths, use its calibrate and not its convert"
+        )
     exact = values.astype(np.float64)
     if values.dtype == np.float32 and (exact.round(3).astype(np.float32) == values).all():
         decimals = 2 if (exact.round(2).astype(np.float32) == values).all() else 3

@@ -194,6 +194,8 @@ def read_ids(path: PathLike) -> np.ma.MaskedArray:
         # A comma after each id makes an empty column.
         table = table[[n for n in table.colnames if np.ma.count(table[n])] or table.colnames]
         name, *others = table.colnames
+        if re.fullmatch(r"\D*dr[12]\D*", name, re.IGNORECASE):
+            raise InputError(f"{name!r} lists ids of an earlier release, which differ from DR3's")
         if not re.fullmatch(r"col\d+", name) and (not len(table) or name[-1].isdigit()):
             raise InputError(f"{name[:60]!r} is not a Gaia source id or designation")
         if others and len(table) > 1:

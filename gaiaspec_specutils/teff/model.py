@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import cache, cached_property
@@ -14,10 +15,11 @@ from typing import Any, get_args
 from astropy.table import Table
 
 from .. import io
+from ..catalog.candidates import unrecognised
 from ..catalog.gaia import Columns, check_release, gaia_columns
-from ..catalog.names import column_names, near_matches
+from ..catalog.names import column_names, list_names, near_matches
 from ..catalog.schema import VIZIER_NAMES
-from ..exceptions import InputError
+from ..exceptions import GaiaSpecWarning, InputError
 from ..io.paths import PathLike
 from .classifiers import Classifiers
 from .error_model import ErrorModel
@@ -203,6 +205,13 @@ class TeffQualityModel:
                 "With Gaia DR3 source ids, fetch_missing=True or --fetch-missing downloads them."
                 + (_SURVEY_TEFF if unused else near_matches(table, absent))
             )
+        absent = [name for name in self.estimator.columns if name not in columns]
+        if near := unrecognised(tuple(column_names(table)), absent):
+            message = (
+                f"the flag does not use {list_names(near)}, and its verdicts are the weaker. Give "
+                "the archive's name to any of these that is Gaia DR3's"
+            )
+            warnings.warn(message, GaiaSpecWarning, stacklevel=3)
         if xp is None:
             return columns
         self.check_takes_xp()

@@ -3,6 +3,7 @@
 import astropy.units as u
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 from astropy.table import Table, vstack
 from astropy_healpix import lonlat_to_healpix
 from numpy.testing import assert_allclose, assert_array_equal
@@ -164,3 +165,43 @@ def test_a_table_whose_meta_names_another_release_is_refused(stars):
     stars.meta["release"] = "Gaia DR4"
     with pytest.raises(gs.InputError, match="Gaia DR4"):
         flag(stars)
+
+
+def test_positions_are_found_in_their_usual_forms_without_ids(stars):
+    indexed = stars.to_pandas().drop(columns=["ra", "dec"]).set_index("source_id")
+    assert_array_equal(flag(indexed.rename_axis(None)), flag(indexed))
+    stars.remove_column("source_id")
+    expected, where = flag(stars), SkyCoord(stars["ra"].value, stars["dec"].value, unit="deg")
+    stars.remove_columns(["ra", "dec"])
+    galactic = {"l": where.galactic.l.deg, "b": where.galactic.b.deg}
+    for columns in (
+        {"_RAJ2000": where.ra.deg, "_DEJ2000": where.dec.deg},
+        {"RA (deg)": where.ra.deg, "Dec (deg)": where.dec.deg},
+        {"ra": where.ra.to_string(u.hour, sep=":"), "dec": where.dec.to_string(sep=":")},
+        {"coord": where},
+        {"ra": where.ra.hour, "dec": where.dec.deg} | galactic,
+    ):
+        assert_allclose(flag(Table(dict(stars) | columns)), expected, rtol=1e-3, atol=1e-3)
+    assert_array_equal(flag(Table(dict(stars) | {"b": np.full(60, 0.4)})), flag(stars))
+    both = {"ra": where.ra.hour, "dec": where.dec.deg, "RAdeg": where.ra.deg}
+    with pytest.raises(gs.InputError, match="'ra', 'RAdeg'"):
+        flag(Table(dict(stars) | both))
+    with pytest.raises(gs.InputError, match="in radians"):
+        flag(Table(dict(stars) | {"ra": where.ra.rad, "dec": where.dec.rad}))
+
+
+def test_a_parallax_under_another_name_or_unit_is_used_or_named(stars):
+    for name in ("Parallax (mas)", "plx_mas", "PLX"):
+        assert_array_equal(flag(renamed(stars, ["parallax"], name)), flag(stars))
+    with pytest.warns(gs.GaiaSpecWarning, match="does not use 'my parallaxes'"):
+        flag(renamed(stars, ["parallax"], "my parallaxes"))
+    stars["parallax"] = stars["parallax"].value / 1000
+    with pytest.raises(gs.InputError, match="arcseconds"):
+        flag(stars)
+
+
+@pytest.mark.parametrize("text", ["dr2_source_id\n{}\n", "source_id,ref_epoch\n{},2015.5\n"])
+def test_a_list_of_dr2_ids_is_not_fetched_as_dr3(text, tmp_path, archive):
+    (tmp_path / "ids.csv").write_text(text.format(2**61))
+    with pytest.raises(gs.InputError, match="release"):
+        gs.fetch_rvs(tmp_path / "ids.csv")

@@ -25,6 +25,8 @@ _VELOCITY_STEP = 40.0
 _SUSPECT_GAIN = 4.0
 #: A star is flagged if it passes any (gain in chi-square, height, move of a label in errors).
 _LIMITS = ((20.0, 0.02, 1.0), (40.0, 0.005, 1.3), (60.0, 0.035, 0.0))
+#: Labels that move by more than this many errors are replaced by those with the bumps.
+_FAR = 2.0
 #: Other instruments have ripples of their own, so their gains count this much less.
 _RIPPLE_ALLOWANCE = 2.0
 #: Below this [Fe/H], lost wings may have led the first fit far astray. The second starts afresh.
@@ -39,7 +41,7 @@ _ROUGH_GAIN = 0.6 * min(gain for gain, _, _ in _LIMITS)
 def renormalised(
     chunk: ChunkFit, residuals: np.ndarray, filling: np.ndarray, rival_gain: np.ndarray
 ) -> tuple[np.ndarray, Labels]:
-    """The stars that need the bumps, and every star's labels, for those from the fit with them.
+    """The stars that need the bumps, and every star's labels, repaired where they were far off.
 
     The bumps must gain more chi-square than another kind of damage would, ``rival_gain``.
     """
@@ -64,10 +66,10 @@ def renormalised(
         promising = _gain(start, rough) > _ROUGH_GAIN
         promising &= start.chi2 - rough.chi2 > rival_gain[rows]
         if len(rows := rows[promising]):
-            needed, better = _refitted(chunk, rows, start[promising], bumps)
-            if needed.any():
+            flagged[rows], far, better = _refitted(chunk, rows, start[promising], bumps)
+            if far.any():
                 labels = labels[np.arange(len(labels))] if labels is chunk.labels else labels
-                flagged[rows], labels[rows[needed]] = needed, better[needed]
+                labels[rows[far]] = better[far]
     rows = np.flatnonzero((filling > 2 * SUSPECT_FILLING) & (rival_gain < np.inf) & ~flagged)
     if len(rows):
         flagged[rows] = _wings_flattened(chunk, rows)
@@ -150,8 +152,8 @@ def _gain(first: Estimates, second: Estimates) -> np.ndarray:
 
 def _refitted(
     chunk: ChunkFit, rows: np.ndarray, start: Estimates, bumps: np.ndarray
-) -> tuple[np.ndarray, Labels]:
-    """Which of these stars need the bumps, and their labels with them."""
+) -> tuple[np.ndarray, np.ndarray, Labels]:
+    """Which of these stars need the bumps, which move far with them, and the labels with them."""
     model, seen, first = chunk.grid.model, chunk.seen[rows], chunk.found[rows]
     found = chunk.grid.refit(seen, start, bumps)
     gain = _gain(first, found) / (1 if chunk.grid.resolving_power is None else _RIPPLE_ALLOWANCE)
@@ -161,10 +163,10 @@ def _refitted(
     move = np.max(moves, axis=1, where=~np.isin(model.scaling.names, BROADENING_LABELS), initial=0)
     needed = np.any([(gain > g) & (height > h) & (move >= m) for g, h, m in _LIMITS], axis=0)
     if not needed.any():
-        return needed, chunk.labels[rows]
+        return needed, needed, chunk.labels[rows]
     # A star of another kind also gains by the bumps, but is still not fitted well.
     unknown = np.full(len(rows), np.inf)
     failed = any_of(fit_flags(model, found, unknown, unknown), MASKING)
     needed &= ~(failed & any_of(chunk.summary.flags, MASKING)[rows])
     covariances = total_covariance(model, found), found.covariance_stat[:, :-1, :-1]
-    return needed, Labels(found.coordinates, *covariances)
+    return needed, needed & (move > _FAR), Labels(found.coordinates, *covariances)
