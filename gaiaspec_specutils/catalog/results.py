@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .text import as_text, holds_strings
 
 #: The layout of result tables, recorded in their ``meta``.
 RESULT_FORMAT = 1
+_MaskedQuantity = Masked(u.Quantity)
 
 
 class Description(NamedTuple):
@@ -37,6 +39,7 @@ _COLUMNS = {
 _ERRORS = {"_error": "Total error of {}", "_error_stat": "Error of {} from noise alone"}
 
 
+@lru_cache(maxsize=512)
 def describe(name: str) -> Description:
     """The description of a label, an error or a column of every fit."""
     for suffix, text in _ERRORS.items():
@@ -101,7 +104,7 @@ def build_table(
     for name, data in values.items():
         text, unit = descriptions.get(name) or describe(name)
         if unit is not None:
-            column = Masked(data << unit, mask=np.isnan(data))
+            column = _MaskedQuantity.from_unmasked(data << unit, np.isnan(data))
             column.info.name, column.info.description = name, text
         elif data.dtype.kind == "f":
             column = MaskedColumn(data, name, np.isnan(data), description=text, fill_value=np.nan)

@@ -22,7 +22,7 @@ _WING = 0.5
 #: Stars whose velocities round to the same multiple of this, in km/s, share their bumps.
 _VELOCITY_STEP = 40.0
 #: A star is fitted again if, with the labels held, a bump would gain this much chi-square.
-_SUSPECT_GAIN = 4.0
+_SUSPECT_GAIN = 5.0
 #: A star is flagged if it passes any (gain in chi-square, height, move of a label in errors).
 _LIMITS = ((20.0, 0.02, 1.0), (40.0, 0.005, 1.3), (60.0, 0.035, 0.0))
 #: Labels that move by more than this many errors are replaced by those with the bumps.

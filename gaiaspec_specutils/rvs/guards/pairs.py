@@ -14,7 +14,7 @@ EVOLVED_BROADENING, EVOLVED_LOGG = 22.0, 3.9
 #: Few stars warmer than the red giants have a lower gravity than this.
 GAP_LOGG = 3.2
 #: Dwarfs have this much only if they are hotter than this, in K, or very young.
-DWARF_BROADENING, ROTATOR_TEFF = 35.0, 6200.0
+DWARF_BROADENING, ROTATOR_TEFF = 45.0, 6000.0
 
 
 def double_lined(chunk: ChunkFit) -> Findings:
