@@ -47,14 +47,14 @@ By kind of star
    bright (G < 9),this model,250,5434,0.879,0.006,0.951,0.977,0.964,-74,204
    bright (G < 9),all good,125,5434,,,0.620,1.000,0.765,-68,259
    bright (G < 9),all good,250,5434,,,0.894,1.000,0.944,-68,259
-   masked by 0.1.0,this model,125,167,0.817,0.118,0.667,0.122,0.207,-8,218
-   masked by 0.1.0,this model,250,167,0.878,0.087,0.839,0.644,0.729,-98,376
-   masked by 0.1.0,all good,125,167,,,0.293,1.000,0.454,-35,5008
-   masked by 0.1.0,all good,250,167,,,0.437,1.000,0.608,-35,5008
-   "masked, not weak",this model,125,101,0.746,0.167,0.625,0.116,0.196,-14,234
-   "masked, not weak",this model,250,101,0.857,0.100,0.868,0.730,0.793,-95,275
-   "masked, not weak",all good,125,101,,,0.426,1.000,0.597,-72,778
-   "masked, not weak",all good,250,101,,,0.624,1.000,0.768,-72,778
+   atypical,this model,125,167,0.817,0.118,0.667,0.122,0.207,-8,218
+   atypical,this model,250,167,0.878,0.087,0.839,0.644,0.729,-98,376
+   atypical,all good,125,167,,,0.293,1.000,0.454,-35,5008
+   atypical,all good,250,167,,,0.437,1.000,0.608,-35,5008
+   "atypical, not weak",this model,125,101,0.746,0.167,0.625,0.116,0.196,-14,234
+   "atypical, not weak",this model,250,101,0.857,0.100,0.868,0.730,0.793,-95,275
+   "atypical, not weak",all good,125,101,,,0.426,1.000,0.597,-72,778
+   "atypical, not weak",all good,250,101,,,0.624,1.000,0.768,-72,778
    above 7500 K,this model,125,208,0.688,0.040,,0.000,0.000,,
    above 7500 K,this model,250,208,0.700,0.081,0.500,0.044,0.082,-516,1103
    above 7500 K,all good,125,208,,,0.101,1.000,0.183,170,5111
@@ -85,10 +85,10 @@ The corrected temperature
    giants,survey held out,1307,43,0.388,0.800,0.035
    bright (G < 9),this model,5434,45,0.444,0.803,0.042
    bright (G < 9),survey held out,5434,48,0.473,0.788,0.048
-   masked by 0.1.0,this model,167,247,0.731,0.647,0.168
-   masked by 0.1.0,survey held out,167,280,0.830,0.635,0.192
-   "masked, not weak",this model,101,129,0.851,0.673,0.099
-   "masked, not weak",survey held out,101,126,0.831,0.653,0.119
+   atypical,this model,167,247,0.731,0.647,0.168
+   atypical,survey held out,167,280,0.830,0.635,0.192
+   "atypical, not weak",this model,101,129,0.851,0.673,0.099
+   "atypical, not weak",survey held out,101,126,0.831,0.653,0.119
    above 7500 K,this model,208,913,1.007,0.615,0.212
    above 7500 K,survey held out,208,1040,1.147,0.577,0.269
    metal-poor (JINAbase),this model,89,138,0.573,0.596,0.146
