@@ -123,7 +123,22 @@ class RVSFitter:
     def map(
         self, function: Callable[[ChunkFit], T], spectrum: Any, pixels: int = CHUNK_PIXELS
     ) -> list[T]:
-        """Fit the stars a chunk at a time, and return what a function makes of each chunk."""
+        """Fit the stars a chunk at a time, and return what a function makes of each chunk.
+
+        Parameters
+        ----------
+        function : callable
+            Given each chunk's fit, with its arrays.
+        spectrum
+            As for `fit_labels`.
+        pixels : int, optional
+            About so many are fitted at once.
+
+        Returns
+        -------
+        list
+            The function's results, in the order of the stars.
+        """
         chunks = list(self._chunks(spectrum, pixels))
         if not chunks:
             raise InputError("there are no spectra to fit")

@@ -174,6 +174,7 @@ def _best_labels(
         flag: np.select(chosen, [fit.has(flag) for fit in fits], False)
         for flag in (*DOUBTING, "no_photometry", "off_isochrones")
     }
+    flags["no_abundances"] = use_xp & xp.has("no_abundances")
     flags |= {"no_spectrum": no_spectrum, "rvs_xp_conflict": conflict}
     flags["binary_candidate"] = rvs["binary_score"] > 1
     flags |= {flag: no_spectrum & (rvs.has(flag) | xp.has(flag)) for flag in MASKING[1:]}

@@ -91,7 +91,12 @@ class TeffQualityModel:
 
     @classmethod
     def bundled(cls) -> "TeffQualityModel":
-        """The model that comes with the package, as from `read` with no path."""
+        """The model that comes with the package, as from `read` with no path.
+
+        Returns
+        -------
+        `TeffQualityModel`
+        """
         return _bundled()
 
     @classmethod
@@ -194,7 +199,18 @@ class TeffQualityModel:
             temporary.write_text(json.dumps(content, default=_fields) + "\n", encoding="utf-8")
 
     def inputs(self, table: Any, xp: Any = None) -> Columns:
-        """The model's inputs from a table, or an error that lists the missing columns."""
+        """The model's inputs from a table, or an error that lists the missing columns.
+
+        Parameters
+        ----------
+        table, xp
+            As for `~gaiaspec_specutils.add_teff_quality`.
+
+        Returns
+        -------
+        dict of ndarray
+            Under the archive's names, with NaN in the gaps.
+        """
         check_release(table)
         columns = gaia_columns(table, self.estimator.columns)
         if absent := [name for name in self.estimator.required if name not in columns]:

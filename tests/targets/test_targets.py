@@ -33,7 +33,8 @@ def assert_same(table, expected):
 def test_each_star_gets_the_best_that_it_has(hosts):
     assert list(hosts["name"]) == [f"Sim-{n}" for n in range(1, 6)]
     assert list(hosts["labels_basis"]) == ["rvs,xp", "rvs,xp", "xp", "rvs,xp", "photometry"]
-    assert list(hosts["flags"]) == ["", "evolved", "", "binary_candidate", "no_spectrum"]
+    flags = ["", "evolved", "no_abundances", "binary_candidate", "no_spectrum"]
+    assert list(hosts["flags"]) == flags
     assert list(hosts["reliable"]) == [True, True, True, False, False]
     assert hosts["binary_evidence"][3] == "ruwe"
     for name, truth in (("teff", TEFF), ("radius", RADIUS)):
