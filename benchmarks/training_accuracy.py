@@ -1,8 +1,6 @@
 """Print the figures of docs/train_cannon.rst, from simulated surveys. It takes a few minutes."""
 
 import sys
-import tracemalloc
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ from peers import TRAINING_STARS, as_dataset, quietly, thecannon_training
 from samples import random_labels
 
 import gaiaspec_specutils as gs
-from gaiaspec_specutils.io import stack_batches, to_spectrum
+from gaiaspec_specutils.io import to_spectrum
 from gaiaspec_specutils.training.recipe import train_survey_model
 from gaiaspec_specutils.training.stars import Stars, load_stars
 from gaiaspec_specutils.training.surveys import NO_CUTS
@@ -76,22 +74,6 @@ def other_stars(model: gs.CannonModel, truth: Table, giants: Table) -> dict[str,
     return scores
 
 
-def memory(count: int) -> None:
-    """Print the size of so many float32 spectra, and the memory that training adds."""
-    labels, parts = dwarfs(count), []
-    for start in range(0, count, 2000):
-        part = observe(labels[start : start + 2000], seed=start)
-        parts.append(replace(part, flux=np.float32(part.flux), error=np.float32(part.error)))
-    batch = stack_batches(parts)
-    parts.clear()
-    tracemalloc.start()
-    gs.CannonModel.train(batch, labels)
-    peak = tracemalloc.get_traced_memory()[1]
-    print(
-        f"{count} stars: {2 * batch.flux.nbytes / 1e6:.0f} MB of spectra, {peak / 1e6:.0f} MB more"
-    )
-
-
 def main() -> None:
     """Print each score's mean over the surveys."""
     truth, giants, results = dwarfs(600, seed=9), random_labels(300, seed=9, giants=1), []
@@ -101,7 +83,6 @@ def main() -> None:
     with np.printoptions(precision=3, suppress=True):
         for name in results[0]:
             print(f"{name}: {np.mean([each[name] for each in results], axis=0).round(3)}")
-    memory(50_000)
 
 
 if __name__ == "__main__":

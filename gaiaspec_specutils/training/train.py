@@ -16,6 +16,8 @@ from .training_set import TrainingSet
 #: Angelo et al. (2024) remove training stars that a pair fits better by this much chi-square.
 PAPER_DELTA_CHI2 = 100.0
 MAX_ROUNDS = 10
+#: A round that removes less than this share of the stars is the last, as chance alone removes some.
+FALSE_ALARMS = 0.01
 #: If binaries are not looked for, the thresholds of the verdicts are set on this many stars.
 DIAGNOSTIC_STARS = 3000
 _STARS_AT_ONCE = 400
@@ -36,7 +38,7 @@ def train_model(
     """Train a Cannon model, and calibrate its errors and flags on leave-one-out fits.
 
     Stars that the model takes for binaries, or cannot fit, are removed and it is trained again,
-    until there are none. Nothing is random: the same input gives the same model, here and through
+    until under 1% are. Nothing is random: the same input gives the same model, here and through
     ``gaiaspec train cannon``.
 
     Parameters
@@ -96,11 +98,11 @@ def train_cleanly(
     name: str,
 ) -> Trained:
     """`train_model` for a checked training set. A removed star keeps its row, without labels."""
-    removed = {}
+    removed, finished = {}, not remove_binaries
     for done in range(MAX_ROUNDS + 1):
         training = Training(stars, degree, method)
         model = training.model(scatter_spectra, resolving_power, name)
-        if not remove_binaries or done == MAX_ROUNDS:
+        if finished or done == MAX_ROUNDS:
             rows, measured = training.rows[spread_rows(len(training.rows), DIAGNOSTIC_STARS)], None
             break
         rows = training.rows
@@ -115,6 +117,7 @@ def train_cleanly(
         kept = np.setdiff1d(training.rows, np.union1d(binary, failed))
         values[kept] = stars.values[kept]
         stars = replace(stars, values=values)
+        finished = len(kept) > (1 - FALSE_ALARMS) * len(rows)
 
     thresholds = dict(model.thresholds)
     if method != "paper":
