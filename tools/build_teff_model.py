@@ -157,7 +157,7 @@ def score_sections(
     complete = {COMPLETE: samples.pop(COMPLETE) & stars["original"]}
     kinds = {name: samples.pop(name) for name in list(samples) if name not in stars["ref_survey"]}
     masked, weak = ~first_model().predict(stars).in_domain, stars["weak_reference"].data
-    kinds["masked by 0.1.0"], kinds["masked, not weak"] = masked, masked & ~weak
+    kinds["atypical"], kinds["atypical, not weak"] = masked, masked & ~weak
     kinds["above 7500 K"] = stars["teff_ref"].data > 7500
     kinds["metal-poor (JINAbase)"] = samples["JINAbase"]
     headline = score_table(stars, ours | unseen | fewer | peer, complete)

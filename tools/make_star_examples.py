@@ -1,4 +1,4 @@
-"""Write the simulated spectra in examples/, and the README's figure of one of them.
+"""Write the simulated spectra in examples/.
 
 The spectra come from the bundled model itself, so run this again whenever that changes. They show
 how to use the package, and say nothing about its accuracy. examples/README.md lists the labels.
@@ -9,12 +9,10 @@ from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
-from matplotlib.figure import Figure
 
 import gaiaspec_specutils as gs
 from gaiaspec_specutils.cannon.model.instrument import RVS
 from gaiaspec_specutils.io import SpectrumBatch, write_spectra
-from gaiaspec_specutils.plotting import plot_summary
 from gaiaspec_specutils.rvs.simulate import add_noise
 from gaiaspec_specutils.stellar import main_sequence
 
@@ -61,8 +59,6 @@ def main() -> None:
     stars = simulate()
     write_archive_csv(stars[:1], ROOT / "examples" / "simulated_dwarf.csv")
     write_spectra(stars, ROOT / "examples" / "simulated_stars.parquet", overwrite=True)
-    page = plot_summary(stars[2:3], name="a simulated active dwarf", figure=Figure())
-    page.savefig(ROOT / "docs" / "_static" / "summary.png", dpi=90, pil_kwargs={"optimize": True})
 
 
 if __name__ == "__main__":

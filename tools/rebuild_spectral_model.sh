@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Rebuild the bundled spectral model and every table that scores it.
-# Usage: tools/rebuild_spectral_model.sh DATA [WORK], in an environment with the "rebuild" extra.
+# Usage: tools/rebuild_spectral_model.sh DATA [WORK], in an environment with the "train" extra.
 # Without WORK, the model keeps its synthetic layer. With it, that is synthesised anew there, which
 # takes most of an hour and resumes if it is stopped.
 set -euo pipefail

@@ -191,9 +191,10 @@ def open_catalogue(
     reader: Callable[[list[str]], Table]
     if isinstance(catalogue, Table):
         head, reader = catalogue[:1], lambda columns: Table(catalogue[columns], copy=False)
-    elif SURVEYS.get(name := Path(catalogue).name, PLAIN) is PLAIN or _is_path(catalogue):
+    elif _is_path(catalogue):
+        name = Path(catalogue).name
         head, reader = next(io.iter_table(catalogue, 100)), partial(_read_columns, catalogue)
-    elif vizier_table := SURVEYS[name].vizier_table:
+    elif vizier_table := SURVEYS[name := _survey_name(catalogue)].vizier_table:
         survey, reader = survey or name, partial(vizier_catalogue, vizier_table)
         head = vizier_catalogue(vizier_table)
     else:
@@ -208,7 +209,15 @@ def open_catalogue(
 
 
 def _is_path(catalogue: str | os.PathLike[str]) -> bool:
-    return len(Path(catalogue).parts) > 1 or Path(catalogue).is_file()
+    path = Path(catalogue)
+    return len(path.parts) > 1 or bool(path.suffix) or path.exists()
+
+
+def _survey_name(typed: str | os.PathLike[str]) -> str:
+    names = {name_key(name): name for name, survey in SURVEYS.items() if survey is not PLAIN}
+    if (name := names.get(name_key(str(typed)))) is None:
+        raise InputError(f"{typed} is neither a file nor a survey: {', '.join(names.values())}")
+    return name
 
 
 def _read_columns(path: str | os.PathLike[str], columns: Sequence[str]) -> Table:

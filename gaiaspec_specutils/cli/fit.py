@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .display import PAGE_ROWS, cells, print_columns
 from .options import (
     add_fit_arguments,
+    add_prior_argument,
     add_run_arguments,
     add_spectra_arguments,
     fit_options,
@@ -38,12 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Gaia rows, matched by id, whose parallax and colour constrain the labels",
     )
     add_fit_arguments(parser)
-    parser.add_argument(
-        "--no-isochrone-prior",
-        dest="isochrone_prior",
-        action="store_false",
-        help="give the labels of the RVS spectrum alone, wherever real stars lie",
-    )
+    add_prior_argument(parser)
     parser.set_defaults(run=run, usage_error=parser.error)
 
 

@@ -37,6 +37,16 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_prior_argument(parser: argparse.ArgumentParser) -> None:
+    """``isochrone_prior``."""
+    parser.add_argument(
+        "--no-isochrone-prior",
+        dest="isochrone_prior",
+        action="store_false",
+        help="give the labels of the RVS spectrum alone, wherever real stars lie",
+    )
+
+
 def fit_options(options: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `~gaiaspec_specutils.RVSFitter`, and the functions built on it."""
     return {name: getattr(options, name) for name in ("model", "resolving_power", "medium")}

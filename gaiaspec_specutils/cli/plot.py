@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..exceptions import GaiaSpecError, InputError
 from .figure_files import write_pages
-from .options import add_fit_arguments, add_spectra_arguments, fit_options
+from .options import add_fit_arguments, add_prior_argument, add_spectra_arguments, fit_options
 
 if TYPE_CHECKING:
     from ..batch.inputs import Failure, Input
@@ -50,12 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--name", help="the title of the page, if there is one star")
     add_fit_arguments(parser)
-    parser.add_argument(
-        "--no-isochrone-prior",
-        dest="isochrone_prior",
-        action="store_false",
-        help="give the labels of the RVS spectrum alone, wherever real stars lie",
-    )
+    add_prior_argument(parser)
     parser.epilog = "With --product xp, --model is an XP model. At most 1,000 stars are drawn."
     parser.set_defaults(run=run, usage_error=parser.error)
 

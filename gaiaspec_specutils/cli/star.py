@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .display import cells, print_columns
 from .figure_files import write_pages
+from .options import add_prior_argument
 
 _SHOWN = (
     *("name", "teff", "logg", "fe_h", "alpha_fe", "radius", "mass", "distance"),
@@ -51,12 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument("--model", type=Path, metavar="FILE", help="another model for RVS")
     parser.add_argument("--xp-model", type=Path, metavar="FILE", help="another model for XP")
-    parser.add_argument(
-        "--no-isochrone-prior",
-        dest="isochrone_prior",
-        action="store_false",
-        help="fit RVS spectra without the prior from stellar evolution",
-    )
+    add_prior_argument(parser)
     parser.set_defaults(run=run, usage_error=parser.error)
 
 

@@ -81,8 +81,11 @@ def characterize(
 ) -> QTable:
     """Fit the labels, and tell active, binary and evolved stars apart.
 
-    The parameters are those of `fit_labels`. Priors and photometry constrain the labels only:
-    activity and binarity are judged from the spectrum.
+    Parameters
+    ----------
+    spectrum, model, priors, photometry, resolving_power, medium, isochrone_prior
+        As in `fit_labels`. Priors and photometry constrain the labels only: the scores of activity
+        and binarity come from the spectrum.
 
     Returns
     -------

@@ -206,7 +206,19 @@ class CannonModel:
     def predict(
         self, labels: Any, wavelength: u.Quantity | None, resolving_power: float | None
     ) -> tuple[SpectrumBatch, bool]:
-        """What calling the model gives, as plain arrays, and whether the labels were scalars."""
+        """What calling the model gives, as plain arrays.
+
+        Parameters
+        ----------
+        labels, wavelength, resolving_power
+            As in a call of the model.
+
+        Returns
+        -------
+        batch : SpectrumBatch
+        single : bool
+            Whether the labels were scalars.
+        """
         values, single = label_columns(labels, self.label_names)
         grid = RVS.wavelength
         if wavelength is not None:

@@ -7,10 +7,11 @@ import numpy as np
 from ..cannon.fit.coverage import is_broadening
 from ..cannon.fit.estimates import standard_errors
 from ..cannon.model.core import SpectralModel
+from ..catalog.flags import MASKING, any_of
 from ..catalog.results import Description, Findings, has_any
 from .chunk import Labels
 from .thresholds import Thresholds
-from .verdicts import MASKING, any_of, beyond_trusted
+from .verdicts import beyond_trusted
 
 #: A label this close to a bound, as a share of its range, lies on it.
 _ON_BOUND = 1e-4

@@ -12,16 +12,12 @@ from specutils import SpectralAxis, Spectrum, SpectrumList
 from ..cannon.fit.estimates import standard_errors
 from ..cannon.fit.grid import Legendre
 from ..cannon.model.core import SpectralModel
-from ..catalog.results import Findings, build_table, flag_text
+from ..catalog.flags import MASKING, any_of, reliable
+from ..catalog.results import Findings, build_table, flag_text, result_meta
 from ..io import GaiaSpectrum, SpectrumBatch, to_spectrum
-from ..version import __version__
 from .chunk import ChunkFit, Labels
 from .model import CannonModel, model_flux
 from .thresholds import Thresholds
-from .verdicts import DOUBTING, MASKING, any_of
-
-#: The layout of result tables, recorded in their ``meta``.
-RESULT_FORMAT = 1
 
 
 @dataclass
@@ -131,13 +127,9 @@ class FitResult:
             limit = Thresholds.of(self.model.core).evolved_logg
             flags["evolved"] = values["logg"] + values["logg_error"] < limit
         flags = dict(sorted(flags.items(), key=lambda flag: flag[0].endswith("_verdict")))
-        values |= {"reliable": ~any_of(flags, MASKING + DOUBTING), "flags": flag_text(flags)}
-        meta = {
-            "package": f"gaiaspec-specutils {__version__}",
-            "model": self.model.name,
-            "layout": RESULT_FORMAT,
-        }
-        return build_table(values, self._findings.descriptions, meta | self._meta)
+        values |= {"reliable": reliable(flags), "flags": flag_text(flags)}
+        meta = result_meta(self.model.name) | self._meta
+        return build_table(values, self._findings.descriptions, meta)
 
     @property
     def covariance(self) -> np.ndarray:
@@ -163,6 +155,10 @@ class FitResult:
         ----------
         normalised : bool
             Leave out the fitted continuum.
+
+        Returns
+        -------
+        `~specutils.Spectrum` or `~specutils.SpectrumList`
         """
         fluxes = [best.flux(normalised) for best in self._best_fits]
         if self._layout is not None:

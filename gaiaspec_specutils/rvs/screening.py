@@ -12,12 +12,12 @@ import numpy as np
 
 from ..cannon.fit.coverage import BROADENING_LABELS, spread_rows
 from ..cannon.fit.estimates import standard_errors
+from ..catalog.flags import MASKING, any_of
 from ..catalog.names import name_key
 from ..catalog.results import Findings
 from ..io import SpectrumBatch
 from .chunk import ChunkFit, fit_chunk, grid_for
 from .model import CannonModel
-from .verdicts import MASKING, any_of
 
 #: A model is screened if its provenance has this entry, which `bundled_ranges` gives.
 SCREEN = "bundled_ranges"

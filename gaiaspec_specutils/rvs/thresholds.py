@@ -5,6 +5,7 @@ from functools import lru_cache
 from math import inf
 
 from ..cannon.model.core import SpectralModel
+from ..catalog.flags import EVOLVED_LOGG
 
 #: Names that model files of version 1 may hold.
 _FORMER_NAMES = {
@@ -80,7 +81,7 @@ class Thresholds:
     trusted_margin: float = 0.0
     max_sharpening: float = 1.0
     error_scale: float = 1.0
-    evolved_logg: float = 4.0
+    evolved_logg: float = EVOLVED_LOGG
     active_floor: float = 0.012
     active_sigmas: float = 3.0
     active_min_teff: float = 4400.0

@@ -6,12 +6,6 @@ from ..cannon.fit.estimates import Estimates, standard_errors
 from ..cannon.model.core import SpectralModel
 from .thresholds import Thresholds
 
-#: Flags that mask the labels, and flags that keep them. Either kind clears ``reliable``.
-MASKING = ("no_data", "poor_fit", "outside_model")
-DOUBTING = (
-    *("low_snr", "at_bound", "maybe_hotter", "prior_conflict", "binary_candidate"),
-    *("renormalised", "filled_lines", "flux_offset", "smoothed", "errors_too_small"),
-)
 #: Flags that leave no verdict on activity or binarity.
 SPOILT_LINES = ("renormalised", "filled_lines")
 
@@ -53,11 +47,6 @@ def beyond_trusted(model: SpectralModel, coordinates: np.ndarray) -> np.ndarray:
     for name, (lowest, highest) in model.trusted.items():
         beyond |= (labels[name] < lowest) | (labels[name] > highest)
     return beyond
-
-
-def any_of(flags: dict[str, np.ndarray], names: tuple[str, ...]) -> np.ndarray:
-    """The stars that have any of the named flags."""
-    return np.any([flags[name] for name in names if name in flags], axis=0)
 
 
 def total_covariance(model: SpectralModel, found: Estimates) -> np.ndarray:

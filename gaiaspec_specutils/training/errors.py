@@ -9,12 +9,13 @@ from ..cannon.fit.coverage import is_broadening
 from ..cannon.fit.estimates import Estimates
 from ..cannon.model.core import SpectralModel
 from ..cannon.model.regression import excess_variance
+from ..catalog.flags import any_of
 from ..exceptions import InputError
 from ..rvs.chunk import ChunkFit
 from ..rvs.fitter import RVSFitter
 from ..rvs.model import CannonModel
 from ..rvs.thresholds import Thresholds
-from ..rvs.verdicts import any_of, total_covariance
+from ..rvs.verdicts import total_covariance
 
 ONE_SIGMA = 0.6827
 #: Catalogues often overstate their errors, so those explain at most this share of a variance.

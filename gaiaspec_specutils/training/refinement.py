@@ -12,13 +12,13 @@ from ..cannon.model.core import SpectralModel
 from ..cannon.model.profile import LIGHT_SPEED
 from ..cannon.rows import Rows
 from ..catalog.columns import label_column, plain_values
+from ..catalog.flags import MASKING, any_of
 from ..catalog.labels import possible_values
 from ..exceptions import GaiaSpecWarning, InputError, MissingDataWarning
 from ..rvs.chunk import ChunkFit
 from ..rvs.fitter import RVSFitter
 from ..rvs.functions import ModelLike
 from ..rvs.model import CannonModel, as_model, model_flux
-from ..rvs.verdicts import MASKING, any_of
 from ..version import __version__
 from .correction import corrected
 from .errors import error_floor
@@ -79,6 +79,11 @@ def refine_model(
         The default is the bundled model.
     name : str
         Recorded in the model, and in the tables made with it.
+
+    Returns
+    -------
+    Refinement
+        With the new ``model``, and the stars' fits ``before`` and, each left out, ``after``.
     """
     base = as_model(model)
     names = [label for label in base.label_names if label_column(labels, label)]

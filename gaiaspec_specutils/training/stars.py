@@ -66,11 +66,22 @@ def load_stars(
 
     Parameters
     ----------
-    catalogue, cuts, report, **options
-        See `~gaiaspec_specutils.training.surveys.load_catalogue`.
+    catalogue : table, path-like or str
+        Of labels; or "galah-dr3" or "apogee-dr17", which are fetched from VizieR.
     spectra : path-like, list of them, or `~specutils.Spectrum`, optional
         Files, folders or spectra with source ids. Then nothing is downloaded, and the cuts on
         Gaia's columns apply only if the catalogue has them. By default both come from the archive.
+    cuts : `Cuts`, optional
+    report : callable, optional
+        Given a line of text for each cut.
+    **options
+        ``survey``, if the columns do not tell it; ``label_names``; and ``complete=False``, to keep
+        stars that lack some labels.
+
+    Returns
+    -------
+    Stars
+        With a ``table`` and ``spectra``, row for row.
     """
     cuts = cuts or Cuts()
     table = load_catalogue(catalogue, cuts=cuts, report=report, **options)

@@ -89,6 +89,16 @@ def score_labels(stars: Table) -> Table:
     """Score a table from `compare_labels`, overall and by signal-to-noise ratio.
 
     GSP-Phot and GSP-Spec are scored on the stars that the Cannon labelled.
+
+    Parameters
+    ----------
+    stars : `~astropy.table.Table`
+        From `compare_labels`.
+
+    Returns
+    -------
+    `~astropy.table.Table`
+        The bias, scatter and coverage of the errors, for each source, label and range of S/N.
     """
     rows = [
         (source, name, str(describe(name).unit or ""), snr, *_scores(stars[chosen], name, column))

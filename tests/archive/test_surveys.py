@@ -8,6 +8,7 @@ from astropy.io import fits
 from astropy.table import Table
 from survey_samples import dwarfs, galah_dr3
 
+import gaiaspec_specutils as gs
 from gaiaspec_specutils import ArchiveError, GaiaSpecWarning, InputError
 from gaiaspec_specutils.archive.catalogues import load_labels
 from gaiaspec_specutils.cli.main import main
@@ -137,3 +138,10 @@ def test_a_catalogue_is_never_overwritten(tmp_path, capsys, command):
     assert main([*command.split(), "galah.csv", "-o", "galah.csv", "--overwrite"]) == 1
     assert "one of the inputs" in capsys.readouterr().err
     assert (tmp_path / "galah.csv").read_bytes() == before
+
+
+def test_a_name_that_is_no_survey_gets_the_list():
+    with pytest.raises(gs.InputError, match=r"neither a file nor a survey: .*galah-dr3"):
+        gs.pipeline.load_stars("galah")
+    with pytest.raises(gs.InputError, match="no copy of GALAH DR4"):
+        gs.pipeline.load_stars("GALAH_DR4")

@@ -70,6 +70,7 @@ def test_options_for_rvs_are_refused(folder, option):
 
 
 def test_real_sampled_and_continuous_files(real_data):
+    pytest.importorskip("gaiaxpy")
     report = fit_files(real_data / "formats" / "gaiaxpy" / "XP_*_RAW*")
     assert report.failures == []
     assert len(set(report.table["file"])) == 14

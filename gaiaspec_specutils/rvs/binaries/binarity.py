@@ -8,12 +8,13 @@ import numpy as np
 from ...cannon.fit.coverage import BROADENING_LABELS
 from ...cannon.fit.estimates import standard_errors
 from ...cannon.fit.solver.descent import ROUNDING
+from ...catalog.flags import MASKING, any_of
 from ...catalog.labels import KM_S
 from ...catalog.results import Description, Findings, describe
 from ...stellar import main_sequence
 from ..chunk import ChunkFit
 from ..model import model_flux
-from ..verdicts import MASKING, any_of, chi2_limit
+from ..verdicts import chi2_limit
 from .pair import MAX_OFFSET, MIN_LOGG, PairModel
 from .search import PairSearch
 

@@ -6,11 +6,12 @@ import numpy as np
 from astropy import units as u
 
 from ...cannon.model.instrument import RVS
+from ...catalog.flags import MASKING, any_of
 from ...catalog.results import Description, Findings
 from ..binaries.binarity import Pairs, blank_parameters, dwarfs, single_labels, worth_testing
 from ..chunk import ChunkFit
 from ..thresholds import Thresholds
-from ..verdicts import MASKING, SPOILT_LINES, any_of
+from ..verdicts import SPOILT_LINES
 from .activity import Widths, Windows, residual_widths
 
 #: With an activity score above the first, a pair is believed only if it is double-lined and its

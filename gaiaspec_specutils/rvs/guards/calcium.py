@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...cannon.fit.linearised import Linearised
 from ...cannon.model.instrument import RVS
 from ...cannon.model.profile import LIGHT_SPEED
+from ...catalog.flags import MASKING, any_of
 from ..chunk import ChunkFit
-from ..verdicts import MASKING, any_of
 
 #: Cores that miss the model by this share of their depth are worth a closer look.
 SUSPECT_FILLING = 0.04

@@ -11,8 +11,9 @@ from ...cannon.fit.estimates import Estimates, standard_errors
 from ...cannon.fit.solver.kernels import as_vectors, f32, kernel, products, vectors
 from ...cannon.model.instrument import RVS
 from ...cannon.model.profile import LIGHT_SPEED
+from ...catalog.flags import MASKING, any_of
 from ..chunk import ChunkFit, Labels
-from ..verdicts import MASKING, any_of, fit_flags, total_covariance
+from ..verdicts import fit_flags, total_covariance
 from .calcium import SUSPECT_FILLING
 
 #: The bumps are Gaussians of these standard deviations in nm, with the wings' relative strengths.

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ...cannon.fit.coverage import BROADENING_LABELS
+from ...catalog.flags import MASKING, any_of
 from ...catalog.results import Findings
 from ..binaries.binarity import WARM_GIANT, shows_split_lines
 from ..chunk import ChunkFit
 from ..diagnostics.combined import Examination
-from ..verdicts import MASKING, any_of
 
 #: Split lines pass for at least this broadening, in km/s. Few evolved stars have so much.
 EVOLVED_BROADENING, EVOLVED_LOGG = 22.0, 3.9
