@@ -29,6 +29,14 @@ _SYMBOLS = {
     "distance": "$d$",
     "age": "Age",
 }
+#: Of those, the ones that a very wide table does without.
+_LESSER = (
+    *("vbroad", "alpha_fe", "extinction_g", "logg_isochrone"),
+    *("teff_gspphot", "teff_corrected", "teff_quality"),
+)
+_PUNCTUATION = str.maketrans(
+    "\u2212\u2010\u2013\u2014\u2018\u2019\u2032\u201c\u201d", "----'''\"\""
+)
 _ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # which \\ would take as its options
@@ -63,6 +71,8 @@ def format_table(table: Table, kind: str) -> str:
     main = [quantity for quantity in quantities if _is_main(quantity.column.name, table)]
     if len(quantities) > MAX_QUANTITIES and any(quantity.errors for quantity in main):
         quantities = main
+        if len(main) > MAX_QUANTITIES + 2:
+            quantities = [quantity for quantity in main if quantity.column.name not in _LESSER]
     for quantity in quantities:
         if quantity.column.ndim > 1:
             raise ValueError(f"column {quantity.column.name!r} holds arrays")
@@ -154,11 +164,8 @@ def _latex(quantities: list[_Quantity]) -> str:
 def _ascii(text: str) -> str:
     """Text in which every character is one byte, as fixed columns need."""
     spelt = unicodedata.normalize("NFKD", _GREEK.sub(_greek_name, " ".join(text.split())))
-    return (
-        "".join(c for c in spelt if not unicodedata.combining(c))
-        .encode("ascii", "replace")
-        .decode()
-    )
+    plain = "".join(c for c in spelt if not unicodedata.combining(c)).translate(_PUNCTUATION)
+    return plain.encode("ascii", "backslashreplace").decode()
 
 
 def _machine_readable(quantities: list[_Quantity]) -> str:

@@ -12,6 +12,7 @@ from astropy.utils.masked import Masked
 
 from ..version import __version__
 from .labels import KM_S, label_of
+from .names import column_names
 from .text import as_text, holds_strings
 
 #: The layout of result tables, recorded in their ``meta``.
@@ -155,3 +156,9 @@ def _pandas_array(column: Column) -> Any:
     if column.dtype.kind == "U" and np.ma.isMaskedArray(column):
         return pd.array(column.tolist(), "string")
     return np.ma.filled(column.data, np.nan)
+
+
+def has_fitted_extinction(table: Any) -> bool:
+    """Whether a table's ``extinction_g`` is one that this package found from an XP spectrum."""
+    names = set(column_names(table))
+    return names >= {"extinction_g_error", "reliable", "flags"} and "teff_error_stat" not in names

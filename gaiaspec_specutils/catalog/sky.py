@@ -55,7 +55,7 @@ def degrees(angles: ArrayLike, name: str) -> np.ndarray:
     """Numbers in degrees or their own unit, or sexagesimal text, which for RA is in hours."""
     if isinstance(angles, list | tuple) or np.asarray(angles).dtype.kind not in "SUO":
         return column_values(angles, name, u.deg)
-    cells = angles.astype(object).fillna("") if hasattr(angles, "fillna") else angles
+    cells = angles.to_numpy(object, na_value="") if hasattr(angles, "to_numpy") else angles
     text = np.char.strip(np.atleast_1d(np.ma.filled(np.ma.asarray(cells).astype(str), "")))
     parted = (np.char.count(text, " ") + np.char.count(text, ":") + np.char.count(text, "m")) > 0
     values = column_values(np.where(parted, "", text), name)

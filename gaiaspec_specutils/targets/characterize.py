@@ -175,6 +175,8 @@ def _best_labels(
         for flag in (*DOUBTING, "no_photometry", "off_isochrones")
     }
     flags["no_abundances"] = use_xp & xp.has("no_abundances")
+    unknown = np.isnan(gaia["phot_g_mean_mag"]) & np.isnan(gaia["parallax"])
+    flags["not_found"] = unknown & ~rvs.fitted & ~xp.fitted
     flags |= {"no_spectrum": no_spectrum, "rvs_xp_conflict": conflict}
     flags["binary_candidate"] = rvs["binary_score"] > 1
     flags |= {flag: no_spectrum & (rvs.has(flag) | xp.has(flag)) for flag in MASKING[1:]}

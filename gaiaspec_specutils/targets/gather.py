@@ -17,6 +17,7 @@ from ..catalog.columns import float_values, label_column
 from ..catalog.gaia import check_release, gaia_columns
 from ..catalog.ids import table_source_ids
 from ..catalog.join import RowsById, check_unique, row_index
+from ..catalog.results import has_fitted_extinction
 from ..catalog.schema import VIZIER_NAMES
 from ..exceptions import InputError, MissingDataWarning, MissingExtraError
 from ..io import NotSpectrumError, SpectrumBatch, iter_spectra, read_table, to_batches
@@ -25,6 +26,7 @@ from .identify import as_table, identify
 
 GSPSPEC = ("teff_gspspec", "logg_gspspec", "mh_gspspec", "alphafe_gspspec")
 _GAIA = tuple(name for name in VIZIER_NAMES if name != "ref_epoch")
+_EXTINCTION = ("extinction_g", "extinction_g_error")
 #: The spectra are held in memory, 22 kB a star. Longer lists are for ``gaiaspec fit``.
 MAX_TARGETS = 200_000
 
@@ -77,7 +79,7 @@ def gather(
         photometry = archive.fetch_sources(distinct, gspspec=True, cache=cache, progress=progress)
     rows = _gaia_rows(photometry, distinct)
     if listed is not None and listed is not photometry and len(listed) == len(ids):
-        for name, values in gaia_columns(listed, ["extinction_g", "extinction_g_error"]).items():
+        for name, values in _own_extinction(listed).items():
             rows[name] = values[row_index(ids, distinct)]
 
     options = {"cache": cache, "progress": progress}
@@ -98,12 +100,17 @@ def _has_photometry(table: Table | None) -> bool:
     return table is not None and len(gaia_columns(table, ["parallax", "phot_g_mean_mag"])) == 2
 
 
+def _own_extinction(table: Table) -> dict[str, np.ndarray]:
+    """The user's extinction. That of an earlier result came from XP, and must not count twice."""
+    return {} if has_fitted_extinction(table) else gaia_columns(table, _EXTINCTION)
+
+
 def _gaia_rows(catalogue: Table, ids: np.ndarray) -> Table:
     """These stars' rows under the archive's names, with NaN for all that the catalogue lacks."""
     listed = table_source_ids(catalogue)
     wanted = np.isin(listed.filled(-1), ids)
     some = catalogue[wanted]
-    columns = gaia_columns(some, _GAIA)
+    columns = gaia_columns(some, [n for n in _GAIA if n not in _EXTINCTION]) | _own_extinction(some)
     columns |= {n: float_values(some, own) for n in GSPSPEC if (own := label_column(some, n))}
     names = *_GAIA, *GSPSPEC
     values = np.column_stack([columns.get(name, np.full(len(some), np.nan)) for name in names])

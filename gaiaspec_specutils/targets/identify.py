@@ -16,13 +16,14 @@ from ..archive.positions import MATCH_RADIUS
 from ..archive.targets import name_column, resolve_targets
 from ..catalog.gaia import gaia_columns
 from ..catalog.ids import ID_PATTERN, find_source_ids, table_source_ids
+from ..catalog.sky import position_columns, table_points
 from ..catalog.text import as_text
 from ..exceptions import InputError
 from ..io import is_id_list, read_ids, read_table
 
 #: RA and Dec, in decimal degrees or as 19:34:43.0 +46:51:10 with colons, letters or spaces.
 _POSITION = re.compile(
-    r"(?P<ra>(?P<degrees>\d{1,3}\.\d*)|\d\d?[:h ]\d\d[:m ]\d\d(\.\d*)?s?)[\s,]+"
+    r"(?P<ra>(?P<degrees>\d{1,3}(\.\d*)?)|\d\d?[:h ]\d\d[:m ]\d\d(\.\d*)?s?)[\s,]+"
     r"(?P<dec>[+-]?\d\d?(?(degrees)(\.\d*)?|[:d ]\d\d[:m ]\d\d(\.\d*)?s?))"
 )
 
@@ -55,6 +56,13 @@ def identify(
         names = [old if isinstance(old, str) and new is not old else "" for old, new in pairs]
     elif local is not None and names and find_source_ids(listed) is None:
         targets = _from_catalogue(names, local)
+    elif (
+        listed is not None
+        and (given := find_source_ids(listed)) is not None
+        and np.ma.is_masked(given)
+    ):
+        targets = _with_gaps_filled(listed, given.tolist(), names)
+        targets = targets if local is None else _from_catalogue(targets, local)
     found = resolve_targets(targets, get_release("DR3"), cache)
     if len(names) != len(found.ids):
         names = [""] * len(found.ids)
@@ -64,6 +72,18 @@ def identify(
         for row, (name, each) in enumerate(zip(names, found.ids.tolist(), strict=True))
     ]
     return np.array(names, str), found.ids
+
+
+def _with_gaps_filled(table: Table, ids: list[int | None], names: list[str]) -> list[Any]:
+    """A table's ids, with the position or else the name of each row that has none."""
+    items: list[Any] = list(ids)
+    points = table_points(table) if position_columns(table) else np.full((len(ids), 2), np.nan)
+    for row in (row for row, each in enumerate(ids) if each is None):
+        if np.isfinite(points[row]).all():
+            items[row] = SkyCoord(*points[row], unit="deg")
+        elif names and names[row]:
+            items[row] = names[row]
+    return items
 
 
 def _names(table: Table | None) -> list[str]:

@@ -18,6 +18,7 @@ from .. import io
 from ..catalog.candidates import unrecognised
 from ..catalog.gaia import Columns, check_release, gaia_columns
 from ..catalog.names import column_names, list_names, near_matches
+from ..catalog.results import has_fitted_extinction
 from ..catalog.schema import VIZIER_NAMES
 from ..exceptions import GaiaSpecWarning, InputError
 from ..io.paths import PathLike
@@ -231,6 +232,10 @@ class TeffQualityModel:
         if xp is None:
             return columns
         self.check_takes_xp()
+        if has_fitted_extinction(table):  # the same evidence as the XP temperature
+            columns = {
+                name: v for name, v in columns.items() if not name.startswith("extinction_g")
+            }
         return columns | xp_columns(table, xp)
 
     def check_takes_xp(self) -> None:

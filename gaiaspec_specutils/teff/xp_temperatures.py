@@ -54,6 +54,8 @@ def _from_results(table: Any) -> tuple[np.ma.MaskedArray | None, np.ndarray, np.
         raise InputError(
             f"xp must be spectra or a table from fit_xp, which has {', '.join(absent)}"
         )
+    if {"teff_error_stat", "labels_basis"} & set(table.columns):
+        raise InputError("xp must be spectra or a table from fit_xp, and these labels are not XP's")
     values = np.column_stack([float_values(table, name, u.K) for name in ("teff", "teff_error")])
     reliable = np.asarray(table["reliable"])
     if reliable.dtype != bool:  # as astropy and pandas may read it from text

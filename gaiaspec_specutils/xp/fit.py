@@ -1,5 +1,6 @@
 """XP spectra in, a table of labels out."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,16 @@ from astropy.table import QTable
 
 from ..cannon.fit.estimates import standard_errors
 from ..catalog.flags import EVOLVED_LOGG, reliable
-from ..catalog.results import Description, Findings, build_table, flag_text, result_meta
+from ..catalog.names import column_names
+from ..catalog.results import (
+    Description,
+    Findings,
+    build_table,
+    flag_text,
+    has_fitted_extinction,
+    result_meta,
+)
+from ..io import read_table
 from .estimator import LABELS, SCALING, to_labels
 from .model import ModelLike, Spectra, XPModel, as_model
 from .spectra import Fits, fit_spectra
@@ -81,6 +91,11 @@ def sharpen(fits: Fits, ids: np.ma.MaskedArray, priors: Any, photometry: Any) ->
     def outer(slope: np.ndarray) -> np.ndarray:
         return slope[:, :, None] * slope[:, None, :]
 
+    if isinstance(photometry, str | PathLike):
+        photometry = read_table(photometry)
+    if has_fitted_extinction(photometry):  # it came from these very spectra
+        kept = [name for name in column_names(photometry) if not name.startswith("extinction_g")]
+        photometry = {name: photometry[name] for name in kept}
     mean = SCALING.coordinates(fits.labels)
     covariance = fits.covariance / outer(to_labels(mean)[1])
     before = Posterior(mean, covariance, covariance)

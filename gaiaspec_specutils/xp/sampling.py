@@ -139,8 +139,11 @@ class Grid:
         """Which wavelengths lie within the grid, but for rounding."""
         return (wavelength > self.wavelength[0] - 0.01) & (wavelength < self.wavelength[-1] + 0.01)
 
-    def samples(self, batch: SpectrumBatch) -> Samples:
-        """A batch on this grid. Stars with too few good points have a NaN ``scale``."""
+    def samples(self, batch: SpectrumBatch, binned: bool = False) -> Samples:
+        """A batch on this grid. Stars with too few good points have a NaN ``scale``.
+
+        With ``binned``, each flux is the mean over its pixel, and not the value at its centre.
+        """
         good = good_pixels(batch)
         own = batch.wavelength.shape == self.wavelength.shape and np.allclose(
             batch.wavelength, self.wavelength, rtol=1e-6
@@ -159,18 +162,32 @@ class Grid:
             if own and points.all():
                 result[rows] = normalised(self.wavelength, flux, error)
             elif is_enough(batch.wavelength[points]):
-                result[rows] = self.resampled(batch.wavelength[points], flux, error)
+                width = np.gradient(batch.wavelength)[points] if binned else None
+                result[rows] = self.resampled(batch.wavelength[points], flux, error, width)
             else:
                 result.unknown[rows] = points.any()
         return result
 
-    def resampled(self, wavelength: np.ndarray, flux: np.ndarray, error: np.ndarray) -> Samples:
+    def resampled(
+        self,
+        wavelength: np.ndarray,
+        flux: np.ndarray,
+        error: np.ndarray,
+        width: np.ndarray | None = None,
+    ) -> Samples:
         """Spectra that share their good points, at the grid's wavelengths.
 
         The errors are those of a continuous function at each point, so they are interpolated.
         """
         typical = np.interp(wavelength, self.wavelength, self.typical_error)
-        design = self._spline(wavelength) / (_TOLERANCE * typical)
+        design = self._spline(wavelength)
+        if width is not None:
+            ends = np.clip(
+                [wavelength - width / 2, wavelength + width / 2], *self.wavelength[[0, -1]]
+            )
+            integrals = self._spline.antiderivative()(ends)
+            design = (integrals[:, 1] - integrals[:, 0]) / (ends[1] - ends[0])
+        design /= _TOLERANCE * typical
         covariance = np.linalg.inv(design @ design.T + np.eye(len(design)))
         spread = covariance @ self.functions
         amplitudes = flux @ (design / (_TOLERANCE * typical)).T

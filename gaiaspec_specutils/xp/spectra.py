@@ -21,6 +21,8 @@ from .verdicts import flags_of
 _CHUNK = 512
 #: A grid that spans less than this, in nm, is not even half of an XP spectrum.
 _MIN_SPAN = 100.0
+#: Above this step, in nm, it matters whether a spectrum was sampled or binned.
+_COARSE_STEP = 5.5
 
 
 @dataclass
@@ -101,8 +103,16 @@ def sampled_chunks(model: XPModel, batch: SpectrumBatch) -> Iterator[Samples]:
             "an XP spectrum must span {:.0f}-{:.0f} nm, and this has ".format(*NEEDED_RANGE)
             + f"{describe_grid(batch.wavelength)}. RVS spectra are fitted by fit_labels"
         )
+    coarse = np.median(np.diff(inside)) > _COARSE_STEP
     for start in range(0, len(batch), _CHUNK):
-        yield model.grid.samples(per_wavelength(batch[start : start + _CHUNK]))
+        some = per_wavelength(batch[start : start + _CHUNK])
+        samples = model.grid.samples(some)
+        if coarse:  # the points may be samples, or means over bins: the fits show which
+            binned = model.grid.samples(some, binned=True)
+            first, second = (fit_samples(model, each)[0].chi2 for each in (samples, binned))
+            if np.nansum(np.log(second / first)) < 0:
+                samples = binned
+        yield samples
 
 
 def fit_samples(model: XPModel, samples: Samples) -> tuple[Fits, Estimates]:

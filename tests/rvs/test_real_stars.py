@@ -72,3 +72,10 @@ def test_no_star_from_another_instrument_is_confidently_wrong(real_data):
     for i in np.flatnonzero(table["reliable"]):
         error = np.hypot(label_array(table, "_error")[i, :3], [80, 0.15, 0.08])
         assert np.all(miss(table[i : i + 1], quiet[i]) < 3 * error)
+
+
+def test_masking_an_active_stars_cores_does_not_make_it_a_binary(real_data):
+    star = gs.read_spectra(real_data / "rvs" / "GaiaDR3-3174658066485297152.csv")[0]
+    distance = np.abs(star.wavelength.to_value("nm")[:, None] - [850.036, 854.444, 866.452])
+    star.mask = star.mask | (distance.min(axis=1) < 0.2)
+    assert "binary_candidate" not in gs.characterize(star)["flags"][0]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
-from astropy.table import Table
+from astropy.table import Table, join
 from gaia_samples import gaia_rows, model_stars
 from numpy.testing import assert_allclose
 from star_samples import numbers
@@ -140,3 +140,36 @@ def test_the_command_prints_and_writes(hosts, tmp_path, capsys):
     assert_allclose(written["radius"], numbers(hosts["radius"]), rtol=0.01)
     listed = str(tmp_path / "hosts.csv")
     assert main(["star", listed, *OPTIONS, "-o", listed, "--overwrite"]) == 1
+
+
+def test_a_saved_result_can_be_run_again_and_counts_nothing_twice(hosts, tmp_path):
+    gs.write_table(hosts, tmp_path / "hosts.ecsv")
+    again = gs.characterize_targets(tmp_path / "hosts.ecsv", rvs=HOSTS, xp=HOSTS)
+    assert_same(again, hosts)
+    xp = gs.read_spectra(FILES["xp"], "xp")
+    rows, fits = Table.read(FILES["photometry"])[:4], gs.fit_xp(xp)
+    joined = join(fits, rows, "source_id")
+    for run, name in (
+        (lambda table: gs.add_teff_quality(table, xp=xp), "teff_corrected_error"),
+        (lambda table: gs.fit_xp(xp, photometry=table), "extinction_g_error"),
+    ):
+        assert_allclose(numbers(run(joined)[name]), numbers(run(rows)[name]), rtol=1e-4)
+    with pytest.raises(gs.InputError, match="not XP's"):
+        gs.add_teff_quality(rows, xp=hosts)
+
+
+def test_a_row_without_an_id_is_found_by_position_or_name_and_a_wrong_id_is_not(hosts):
+    listed = Table({"name": ["Sim-1", "b", "Sim-3", "typo"], "ra": [0, 291, np.nan, 0]})
+    listed["dec"], listed["source_id"] = 45.0, np.ma.masked_equal([21, 0, 0, 999], 0)
+    table = gs.characterize_targets(listed, **FILES)
+    assert_same(table[:3], hosts[:3])
+    assert "not_found" in table["flags"][3]
+    assert gs.characterize_targets("290 +45", **FILES)["source_id"][0] == 21
+
+
+def test_pasted_punctuation_survives_in_a_machine_readable_table(hosts, tmp_path):
+    table = hosts[:2]
+    table["name"] = ["BD\N{MINUS SIGN}10 3166", "Teegarden\N{RIGHT SINGLE QUOTATION MARK}s"]
+    gs.write_table(table, tmp_path / "hosts.mrt")
+    written = Table.read(tmp_path / "hosts.mrt", format="ascii.mrt")
+    assert list(written["name"]) == ["BD-10 3166", "Teegarden's"]

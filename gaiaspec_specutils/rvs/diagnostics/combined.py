@@ -155,6 +155,7 @@ class Examination:
         # blended companion would, so emission that the pair leaves casts doubt on the pair.
         left = emission - self._filled(pairs) if np.any(score > 1) else emission
         suspect = (left > SUSPECT_EMISSION) | ((emission > 1) & ~double_lined)
+        suspect |= np.isnan(emission) & ~self.failed[rows]  # masked cores may hide emission
         plain = double_lined & (pairs.flux_ratio > PLAIN_COMPANION)
         believed = pairs.fits & (plain | (~suspect & (dwarf | double_lined)))
         candidate = believed & (score > 1)
