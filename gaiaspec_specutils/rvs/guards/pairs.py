@@ -13,6 +13,8 @@ from ..diagnostics.combined import Examination
 EVOLVED_BROADENING, EVOLVED_LOGG = 22.0, 3.9
 #: Few stars warmer than the red giants have a lower gravity than this.
 GAP_LOGG = 3.2
+#: Pairs of dwarfs pass for giants only below this, in K.
+HOTTEST_FALSE_GIANT = 6500.0
 #: Dwarfs have this much only if they are hotter than this, in K, or very young.
 DWARF_BROADENING, ROTATOR_TEFF = 45.0, 6000.0
 
@@ -29,6 +31,7 @@ def double_lined(chunk: ChunkFit) -> Findings:
     # A fit that follows one star's lines alone finds a narrow-lined giant, but a warm one.
     warm = (labels["teff"] > WARM_GIANT) & (labels["logg"] < GAP_LOGG)
     suspect = ((speed > EVOLVED_BROADENING) | misfit | warm) & (labels["logg"] < EVOLVED_LOGG)
+    suspect &= labels["teff"] < HOTTEST_FALSE_GIANT
     suspect |= (speed > DWARF_BROADENING) & ((labels["teff"] < ROTATOR_TEFF) | misfit)
     rows = np.flatnonzero(suspect & ~any_of(chunk.summary.flags, MASKING))
     if len(rows):
