@@ -46,7 +46,7 @@ def identify(
 
     ``listed`` is the table that the targets were given in, if they were.
     """
-    names = _names(listed)
+    names, given = _names(listed), None if listed is None else find_source_ids(listed)
     if listed is None:
         one = isinstance(targets, str | os.PathLike | SkyCoord) or not np.iterable(targets)
         items = [targets] if one else list(targets)
@@ -54,13 +54,9 @@ def identify(
         targets = items if local is None else _from_catalogue(items, local)
         pairs = zip(items, targets, strict=True)
         names = [old if isinstance(old, str) and new is not old else "" for old, new in pairs]
-    elif local is not None and names and find_source_ids(listed) is None:
+    elif local is not None and names and given is None:
         targets = _from_catalogue(names, local)
-    elif (
-        listed is not None
-        and (given := find_source_ids(listed)) is not None
-        and np.ma.is_masked(given)
-    ):
+    elif given is not None and np.ma.is_masked(given):
         targets = _with_gaps_filled(listed, given.tolist(), names)
         targets = targets if local is None else _from_catalogue(targets, local)
     found = resolve_targets(targets, get_release("DR3"), cache)

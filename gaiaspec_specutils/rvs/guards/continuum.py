@@ -6,7 +6,7 @@ which passes for a low metallicity or gravity. The test gives the continuum a bu
 
 import numpy as np
 
-from ...cannon.fit.coverage import BROADENING_LABELS
+from ...cannon.fit.coverage import is_broadening
 from ...cannon.fit.estimates import Estimates, standard_errors
 from ...cannon.fit.solver.kernels import as_vectors, f32, kernel, products, vectors
 from ...cannon.model.instrument import RVS
@@ -161,7 +161,7 @@ def _refitted(
     height = found.continuum[:, -3:] @ _bumps(np.array([RVS.lines[1] + _WING]))[:, 0]
     errors = standard_errors(chunk.labels.covariance[rows])
     moves = np.abs(found.coordinates - first.coordinates) / errors
-    move = np.max(moves, axis=1, where=~np.isin(model.scaling.names, BROADENING_LABELS), initial=0)
+    move = np.max(moves, axis=1, where=~is_broadening(model.scaling), initial=0)
     needed = np.any([(gain > g) & (height > h) & (move >= m) for g, h, m in _LIMITS], axis=0)
     if not needed.any():
         return needed, needed, chunk.labels[rows]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...cannon.fit.coverage import BROADENING_LABELS
+from ...cannon.fit.coverage import is_broadening
 from ...cannon.fit.solver.kernels import f32, inner, kernel
 from ..chunk import ChunkFit
 
@@ -28,10 +28,9 @@ def smoothed(chunk: ChunkFit, residuals: np.ndarray) -> np.ndarray:
     """
     grid, scaling = chunk.grid, chunk.grid.model.scaling
     flagged = np.zeros(len(residuals), bool)
-    broadening = np.isin(scaling.names, BROADENING_LABELS)
     if grid.resolving_power is not None or grid.settings.bin_width < 0.03:
         return flagged
-    speeds = scaling.labels(chunk.found.coordinates)[:, broadening]
+    speeds = scaling.labels(chunk.found.coordinates)[:, is_broadening(scaling)]
     rows = np.flatnonzero((speeds > MIN_BROADENING).any(axis=1))
     if len(rows):
         size, roughness = _mean_squares(chunk, residuals, rows, 16.0)
